@@ -1,0 +1,1 @@
+"""Calibrated answers to typed medical research questions."""

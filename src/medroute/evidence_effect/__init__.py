@@ -1,0 +1,1 @@
+"""Did a trial's outcome rise, fall or not differ?"""

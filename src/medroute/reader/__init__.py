@@ -1,0 +1,1 @@
+"""A transformers base with adapters and a head."""

@@ -1,0 +1,1 @@
+"""How soon is a patient with diabetes readmitted?"""

@@ -1,0 +1,1 @@
+"""Questions, records and answers, and the files that hold them."""

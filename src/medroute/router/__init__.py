@@ -1,0 +1,1 @@
+"""Sends each record to its specialist and keeps the order."""
