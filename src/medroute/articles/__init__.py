@@ -1,0 +1,1 @@
+"""Articles as people have them (text, Markdown, JATS, PDF), turned into text with known sections."""
