@@ -1,1 +1,1 @@
-"""A transformers base with adapters and a head."""
+"""Readers: a public language model, low-rank adapters and a small head that scores a question's options."""

@@ -1,0 +1,62 @@
+"""Find a reader's base model on disk, downloading it only when it is not there yet."""
+
+import json
+from pathlib import Path
+
+from medroute.errors import MedrouteError
+from medroute.reader.config import ReaderConfig
+
+SINGLE_FILE = "model.safetensors"
+SHARD_INDEX = "model.safetensors.index.json"
+
+
+def locate_base(config: ReaderConfig, override: str | None = None) -> Path:
+    """The folder with the base's config and weights. `override` is a folder or a Hub `name[@revision]`."""
+    name, revision = _name_and_revision(config, override)
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        folder = _from_hub(name, revision)
+    if not _is_complete(folder):
+        raise MedrouteError(
+            f"The base {name} lacks config.json or its .safetensors weights. medroute loads no other "
+            "format, since a pickle can run code; give --base a folder that holds both."
+        )
+    return folder
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """The base's one weights file, or its shards."""
+    if not (folder / SHARD_INDEX).is_file():
+        return [folder / SINGLE_FILE]
+    shards = json.loads((folder / SHARD_INDEX).read_bytes())["weight_map"].values()
+    return [folder / name for name in sorted(set(shards))]
+
+
+def _name_and_revision(config: ReaderConfig, override: str | None) -> tuple[str, str | None]:
+    if override is None or override == config.base:
+        return config.base, config.base_revision
+    if Path(override).expanduser().is_dir():
+        return override, None
+    name, _, revision = override.partition("@")
+    return name, revision or None
+
+
+def _is_complete(folder: Path) -> bool:
+    return all(path.is_file() for path in (folder / "config.json", *weight_files(folder)))
+
+
+def _from_hub(name: str, revision: str | None) -> Path:
+    import huggingface_hub as hub
+
+    try:
+        cached = hub.try_to_load_from_cache(name, "config.json", revision=revision)
+        if isinstance(cached, str) and _is_complete(Path(cached).parent):
+            return Path(cached).parent
+        files = ["config.json", "tokenizer*.json", SHARD_INDEX, "model*.safetensors"]
+        return Path(hub.snapshot_download(name, revision=revision, allow_patterns=files))
+    except Exception as error:  # the Hub client passes on the errors of whichever HTTP library it uses
+        raise MedrouteError(
+            f"The base {name} is not a folder here and could not be downloaded "
+            f"({str(error).strip().partition(chr(10))[0]}). Check the name and the network, or copy the "
+            "model's folder to this machine and give it as --base."
+        ) from None

@@ -1,0 +1,128 @@
+"""The trainable reader: any transformers base, unmerged LoRA adapters and a head."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+import torch
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from medroute.errors import MedrouteError
+from medroute.reader.base import locate_base
+from medroute.reader.config import WEIGHTS, ReaderConfig
+from medroute.reader.heads import Encoder, copy_cloze_head, decision_model
+from medroute.reader.sequence import Tokens, load_tokenizer
+from medroute.reader.weights import load_pretrained
+from medroute.records.question import QuestionType
+
+
+class Batch(NamedTuple):
+    """Sequences padded on the right. `mask` and `marker_mask` are true where there is no padding."""
+
+    ids: Tensor  # (batch, length)
+    mask: Tensor
+    markers: Tensor  # (batch, markers)
+    marker_mask: Tensor
+    types: Tensor  # (batch,)
+
+
+def pad(sequences: Sequence[Tokens], device: torch.device | str = "cpu") -> Batch:
+    def padded(rows: list[list[int]]) -> tuple[Tensor, Tensor]:
+        width = max(map(len, rows))
+        values = torch.tensor([row + [-1] * (width - len(row)) for row in rows], device=device)
+        return values.clamp(min=0), values >= 0
+
+    types = torch.tensor([get_args(QuestionType).index(one.type) for one in sequences], device=device)
+    return Batch(*padded([s.ids for s in sequences]), *padded([s.markers for s in sequences]), types)
+
+
+class ReaderModel(nn.Module):
+    """`model(batch)` gives float32 values of shape (batch, markers, width), arbitrary at padded markers."""
+
+    def __init__(self, config: ReaderConfig, net: nn.Module) -> None:
+        super().__init__()
+        self.config = config
+        self.net: Any = net  # its tensors have the published names; the base is net.encoder.base
+
+    def forward(self, batch: Batch) -> Tensor:
+        if self.config.head == "laya":
+            logits: Tensor = self.net(*batch)[0]
+            return logits.unsqueeze(-1)
+        hidden = self.net.encoder(batch.ids, batch.mask).last_hidden_state
+        values: Tensor = self.net.cloze(torch.take_along_dim(hidden, batch.markers.unsqueeze(-1), dim=1))
+        return values
+
+
+def build_model(
+    config: ReaderConfig, base: str | None = None, dtype: torch.dtype = torch.float32
+) -> ReaderModel:
+    """A reader to train. `base` overrides the config's; `dtype` is that of the frozen weights alone."""
+    pretrained = load_pretrained(locate_base(config, base), dtype, masked_lm=config.head == "cloze")
+    if config.head == "laya":
+        return adapt(config, pretrained)
+    tokenizer = load_tokenizer(config, base=base)
+    return adapt(config, pretrained, [tokenizer.word(word) for word in config.words])
+
+
+def adapt(config: ReaderConfig, pretrained: Any, word_ids: Sequence[int] = ()) -> ReaderModel:
+    """Freeze a transformers model, and give it float32 adapters and a head."""
+    import peft
+
+    pretrained.requires_grad_(False)
+    base, hidden = pretrained.base_model, pretrained.config.hidden_size
+    lora = peft.LoraConfig(
+        r=config.adapters.r,
+        lora_alpha=config.adapters.alpha,
+        lora_dropout=config.adapters.dropout,
+        target_modules=list(config.adapters.targets),
+    )
+    try:
+        peft.inject_adapter_in_model(lora, base)
+    except ValueError as error:
+        raise MedrouteError(f"The adapters' targets do not suit the base {config.base}: {error}") from None
+    for parameter in base.parameters():
+        if parameter.requires_grad:
+            parameter.data = parameter.data.float()
+    if config.head == "laya":
+        return ReaderModel(config, decision_model(config, base, hidden))
+    head = copy_cloze_head(pretrained, list(word_ids))
+    return ReaderModel(
+        config, nn.ModuleDict({"encoder": Encoder(base, nn.Identity(), hidden), "cloze": head})
+    )
+
+
+def trained_parameters(model: ReaderModel) -> dict[str, nn.Parameter]:
+    """The adapters and the head, under the published names."""
+    return {
+        name.replace(".default.", "."): parameter
+        for name, parameter in model.net.named_parameters()
+        if ".lora_" in name or not name.startswith("encoder.base.")
+    }
+
+
+def trained_tensors(model: ReaderModel) -> dict[str, Tensor]:
+    """A float32 copy, on the CPU, of everything that `adapter.safetensors` holds."""
+    parameters = trained_parameters(model)
+    return {name: value.detach().to("cpu", torch.float32, copy=True) for name, value in parameters.items()}
+
+
+@torch.no_grad()
+def load_trained(model: ReaderModel, tensors: Mapping[str, Tensor]) -> None:
+    """Set the adapters and the head, for example from `weights.read_tensors(folder)`."""
+    parameters = trained_parameters(model)
+    ours, theirs = ({(name, t.shape) for name, t in side.items()} for side in (parameters, tensors))
+    if ours != theirs:
+        raise MedrouteError(
+            f"The saved reader does not fit this base, head and rank: {min(ours ^ theirs)[0]} differs."
+        )
+    for name, parameter in parameters.items():
+        parameter.copy_(tensors[name])
+
+
+def save_trained(
+    folder: Path, config: ReaderConfig, tensors: Mapping[str, Tensor], dtype: torch.dtype = torch.float32
+) -> None:
+    """Write a reader's folder. float16 halves its size."""
+    config.save(folder)
+    save_file({name: tensor.to(dtype).contiguous() for name, tensor in tensors.items()}, folder / WEIGHTS)

@@ -1,0 +1,50 @@
+"""The readers that a question's calibration file names, and the mean of their probabilities."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from medroute.errors import MedrouteError
+from medroute.reader.engine import Reader
+from medroute.release.manifest import inside
+from medroute.specialist import Floats, Settings
+
+
+class _Keys(msgspec.Struct):
+    system: str
+    single_pass_systems: list[str] | None = None
+    swap_averaging: bool = False
+    max_len: int | None = None
+
+
+@dataclass(frozen=True)
+class Panel:
+    """What `calibration.json` says about reading, with its readers loaded."""
+
+    system: str
+    readers: list[Reader]
+    swap_averaging: bool
+    max_len: int  # the calibration file's, or else the shortest of the readers'
+
+
+def load_panel(folder: Path, settings: Settings) -> Panel:
+    """Load the readers in a question's folder: `single_pass_systems`, or else `system`."""
+    path = folder / "calibration.json"
+    try:
+        keys = msgspec.json.decode(path.read_bytes(), type=_Keys)
+    except (OSError, msgspec.DecodeError) as error:
+        raise MedrouteError(f"{path} does not name a reader: {error}. Get the release again.") from None
+    readers = [Reader(inside(folder, name), settings) for name in keys.single_pass_systems or [keys.system]]
+    max_len = keys.max_len or min(reader.config.max_len for reader in readers)
+    return Panel(keys.system, readers, keys.swap_averaging, max_len)
+
+
+def mean_of_probabilities(logits: Sequence[Floats]) -> Floats:
+    """The logarithm of the mean softmax of several (rows, options) arrays: readers, or arm orders."""
+    stacked = np.stack(logits)
+    logs = stacked - np.logaddexp.reduce(stacked, axis=-1, keepdims=True)
+    mean: Floats = np.logaddexp.reduce(logs, axis=0) - np.log(len(logits))
+    return mean
