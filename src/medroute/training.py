@@ -1,0 +1,96 @@
+"""What `medroute train` hands to a question's trainer, and how the result gets into a release.
+
+A trainer writes into a folder of its own under the work folder. Only a finished model is moved into
+the release, so a failed or interrupted run leaves the release as it was.
+"""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from medroute.errors import MedrouteError
+from medroute.records.question import Question
+from medroute.records.record import Failure, Record
+from medroute.release import manifest, provenance
+from medroute.specialist import Settings
+
+
+def _to_stderr(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    """One question to train. Every record's `label` is an option's index."""
+
+    train: list[Record]
+    validation: list[Record]
+    out: Path  # the question's folder, empty at first; `medroute.load(out.parent)` opens what is in it
+    work: Path  # for checkpoints; the same command finds them again
+    recipe: Path | None = None  # the user's, or else the one in the release or in the embedded release
+    start: Path | None = None  # a reader's folder to start from
+    settings: Settings = field(default_factory=Settings)
+    train_file: Path | None = None  # a trainer may look for further files beside it
+    validation_file: Path | None = None
+    progress: Callable[[str], None] = _to_stderr
+    warnings: list[str] = field(default_factory=list)
+
+    def warn(self, message: str) -> None:
+        """Tell the user now, and keep it for the model card. It must hold nothing of a record."""
+        self.warnings.append(message)
+        self.progress(f"warning: {message}")
+
+
+def read_labelled(path: Path, question: Question) -> list[Record]:
+    """A file's records for one question, each label as an option's index."""
+    from medroute.records.read import read_records
+
+    records = []
+    for record in read_records(path, {question.qid: question}, qid=question.qid):
+        if isinstance(record, Failure):
+            raise MedrouteError(record.error)
+        if str(record.label) in question.options:
+            record.label = question.options.index(str(record.label))
+        if record.label not in range(len(question.options)):
+            raise MedrouteError(record.fail(f"the label is not one of {', '.join(question.options)}").error)
+        records.append(record)
+    return records
+
+
+def staging_folder(work: Path, qid: str) -> Path:
+    """An empty folder for a trainer to write the question into."""
+    shutil.rmtree(work / "staged", ignore_errors=True)
+    folder = work / "staged" / qid
+    folder.mkdir(parents=True)
+    return folder
+
+
+def install(job: TrainingJob, release: Path) -> None:
+    """Move the trained question into `release`, unfrozen. What it replaces is kept in the work folder."""
+    _complete_provenance(job)
+    if job.recipe and not (job.out / "recipe.toml").exists():
+        shutil.copyfile(job.recipe, job.out / "recipe.toml")
+    target = release / job.out.name
+    release.mkdir(parents=True, exist_ok=True)
+    if target.exists():
+        for recipe in target.glob("*.toml"):
+            if not (job.out / recipe.name).exists():
+                shutil.copyfile(recipe, job.out / recipe.name)
+        kept = shutil.move(target, tempfile.mkdtemp(prefix="replaced-", dir=job.work))
+        job.progress(f"The earlier {target.name} is kept in {kept}")
+    manifest.thaw(release, target.name)
+    shutil.move(job.out, target)
+
+
+def _complete_provenance(job: TrainingJob) -> None:
+    """Add what is the same for every trainer: the files' hashes, the warnings and the start's credits."""
+    if job.start:
+        provenance.inherit(job.out, job.start.resolve().parent)
+    made = provenance.read_provenance(job.out)
+    files = {"train": job.train_file, "validation": job.validation_file}
+    made.files = {role: manifest.sha256(path) for role, path in files.items() if path and path.is_file()}
+    made.warnings = job.warnings
+    provenance.write_provenance(job.out, made)
