@@ -12,7 +12,7 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from medroute.errors import RecordError
+from medroute.errors import MedrouteError, RecordError
 from medroute.records.question import Question, State
 from medroute.records.record import Quote
 
@@ -30,6 +30,12 @@ class Settings:
     precision: str = "auto"  # or "float32", "bfloat16"
     explain: bool = False  # add each tree answer's main contributing fields
     guards: bool = True  # only the reading checks turn this off, to see what a reader does with no article
+
+    def __post_init__(self) -> None:
+        if self.precision not in ("auto", "float32", "bfloat16"):
+            raise MedrouteError(f"precision is {self.precision!r}; expected auto, float32 or bfloat16.")
+        if self.threads is not None and self.threads < 1:
+            raise MedrouteError(f"threads is {self.threads}; expected a whole number from 1 up.")
 
 
 @dataclass

@@ -1,1 +1,1 @@
-"""Sends each record to its specialist and keeps the order."""
+"""From records to answers: which specialist, in which process, in the records' order."""
