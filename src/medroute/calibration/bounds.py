@@ -11,6 +11,7 @@ from medroute.evaluation.metrics import Ints
 from medroute.specialist import Floats
 
 STEPS = 40
+FEW_ERRORS = 10  # fewer cannot show how errors cluster, so an article is taken to be all right or all wrong
 HAND_OFF_SHARE = 0.35  # leaves room for sampling error under a budget of 40%
 COVERAGES = (*(percent / 100 for percent in range(50, 100)), 0.995, 0.999)
 QUANTILES = 200
@@ -44,7 +45,7 @@ def review_steps(confidence: Floats, wrong: NDArray[np.bool_], clusters: Ints) -
     from scipy.special import betaincinv
 
     quantiles = np.quantile(confidence, np.arange(STEPS) / STEPS, method="lower")
-    overall = _correlation(wrong, clusters)
+    overall = _correlation(wrong, clusters) if wrong.sum() >= FEW_ERRORS else 1.0
     steps = []
     for threshold in np.unique(np.floor(quantiles * 1e6) / 1e6)[::-1]:
         kept = confidence >= threshold
@@ -63,7 +64,7 @@ def review_steps(confidence: Floats, wrong: NDArray[np.bool_], clusters: Ints) -
 
 
 def _correlation(wrong: NDArray[np.bool_], clusters: Ints) -> float:
-    """The correlation between two errors in one article; 1, the worst, where the errors cannot show it."""
+    """The correlation between the errors of two answers about one article, from 0 to 1."""
     sizes, share = np.bincount(clusters), wrong.mean()
     pairs = (sizes * (sizes - 1)).sum()
     if not pairs or share in (0, 1):

@@ -4,6 +4,7 @@
 sorted and binned only once.
 """
 
+import math
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 
@@ -37,8 +38,7 @@ def log_loss(probabilities: ArrayLike, labels: ArrayLike) -> float:
 
 def summary(probabilities: ArrayLike, labels: ArrayLike) -> dict[str, float]:
     """log_loss, ece, brier, accuracy and macro_f1."""
-    scored = Scored(probabilities, labels)
-    return scored.headline(np.ones(len(scored.labels)))
+    return Scored(probabilities, labels).summary()
 
 
 class Scored:
@@ -90,3 +90,64 @@ class Scored:
                 (2 * confusion.diagonal()[occurrences > 0] / occurrences[occurrences > 0]).mean()
             ),
         }
+
+    def summary(self) -> dict[str, float]:
+        return self.headline(np.ones(len(self.labels)))
+
+    def take(self, rows: Ints) -> "Scored":
+        return Scored(self.probabilities[rows], self.labels[rows])
+
+    @cached_property
+    def _confidence_ranks(self) -> Ints:
+        """0 for the most confident rows; equal confidences share a rank."""
+        return np.unique(-self.confidence, return_inverse=True)[1]
+
+    def errors_by_coverage(self, weights: Floats) -> Floats:
+        """The errors among the 1, 2, ... most confident. Ties share theirs, so row order plays no part."""
+        sizes = np.bincount(self._confidence_ranks, weights)
+        errors = np.bincount(self._confidence_ranks, weights * (1 - self.right))
+        return np.repeat(errors / np.maximum(sizes, 1), sizes.astype(np.intp)).cumsum()
+
+    def selective(self, weights: Floats) -> dict[str, float]:
+        """How well confidence ranks the errors last."""
+        errors = self.errors_by_coverage(weights)
+        total = len(errors)
+        covered = np.arange(1, total + 1)
+        aurc = float((errors / covered).mean())
+        return {
+            "aurc": aurc,
+            "e_aurc": aurc - float((np.maximum(covered - (total - errors[-1]), 0) / covered).mean()),
+            "augrc": float((errors.sum() - errors[-1] / 2) / total**2),
+        }
+
+    def ordered(self, weights: Floats) -> dict[str, float]:
+        """For options that are levels, in order. Kappa has quadratic weights."""
+        levels, shares = np.arange(self.options), self.confusion(weights) / weights.sum()
+        apart = np.abs(levels[:, None] - levels)
+        by_chance = np.outer(shares.sum(axis=1), shares.sum(axis=0))
+        return {
+            "weighted_kappa": 1 - ratio((shares * apart**2).sum(), (by_chance * apart**2).sum()),
+            "mae": float((shares * apart).sum()),
+            "within_one_level": float(shares[apart <= 1].sum()),
+        }
+
+    @cached_property
+    def _option_ranks(self) -> list[Ints]:
+        return [np.unique(column, return_inverse=True)[1] for column in self.probabilities.T]
+
+    def auroc(self, option: int, weights: Floats) -> float:
+        """The chance that a row with this label gives it a higher probability than a row without."""
+        ranks, is_label = self._option_ranks[option], self.labels == option
+        with_label, without = np.bincount(ranks, weights * is_label), np.bincount(ranks, weights * ~is_label)
+        return ratio(with_label @ (without.cumsum() - without / 2), with_label.sum() * without.sum())
+
+    def prior(self, shares: Floats | None = None) -> "Scored":
+        """The system that always gives `shares`; by default these labels' own, the best constant answer."""
+        if shares is None:
+            shares = np.bincount(self.labels, minlength=self.options) / len(self.labels)
+        return Scored(np.tile(shares, (len(self.labels), 1)), self.labels)
+
+
+def ratio(part: float, whole: float) -> float:
+    """Not a number where the whole is nothing, such as an error rate among no answers."""
+    return float(part / whole) if whole else math.nan
