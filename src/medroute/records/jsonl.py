@@ -33,6 +33,7 @@ class _Clean(msgspec.Struct, gc=False):
     state: dict[str, _Shallow]
     label: _Scalar = None
     group: dict[str, _Scalar] | None = None
+    evidence: _Shallow = None
 
 
 _decode_clean = msgspec.json.Decoder(_Clean).decode
@@ -81,7 +82,9 @@ def to_record(value: Any, source: str, line: int, qid: str | None = None) -> Rec
         return Failure(id, qid, f"{place}: nested over {MAX_DEPTH} levels deep, which is the limit.")
     if not isinstance(group, dict | None):
         group = {"article": group}  # a bare value says which records belong together
-    return Record(id, qid, value["state"], value.get("label"), group, source, line)
+    return Record(
+        id, qid, value["state"], value.get("label"), group, source, line, evidence=value.get("evidence")
+    )
 
 
 def read_answers(path: str | Path) -> Iterator[Answer | Failure]:
@@ -141,12 +144,12 @@ def _read_lines(
             yield Failure(None, None, f"{where(source, number)}: {reason}")
             continue
         try:
-            clean = _decode_clean(text)
+            r = _decode_clean(text)
         except (ValueError, RecursionError):
             if text := text.removeprefix(BOM_UTF8).strip():
                 yield _read_untidy(text, source, number, qid)
         else:
-            yield Record(clean.id, clean.qid, clean.state, clean.label, clean.group, source, number)
+            yield Record(r.id, r.qid, r.state, r.label, r.group, source, number, None, (), r.evidence)
 
 
 def _read_untidy(text: bytes, source: str, line: int, qid: str | None) -> Record | Failure:
