@@ -1,0 +1,102 @@
+"""The rows of an XLSX workbook or a DataFrame, with each cell as the text that a CSV file would hold."""
+
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime
+from itertools import islice
+from typing import Any, BinaryIO
+
+from medroute.errors import MedrouteError
+from medroute.records.rows import Row
+
+MAX_UNPACKED_BYTES = 1 << 30
+MAX_EXPANSION = 100  # real workbooks unpack to between 5 and 20 times their size
+MAX_HELD_BYTES = 256 << 20  # everything but the sheets is held in memory
+SHEET_ROWS = 1_048_576  # Excel's own limits
+CELL_CHARACTERS = 32_767
+CUT_CELL = "a cell is as long as Excel allows, so its text was probably cut; name a file in it instead"
+
+
+def read_sheets(file: BinaryIO, source: str) -> Iterator[tuple[str, Iterator[Row]]]:
+    """Each visible sheet's name and rows. A formula gives the value that was saved with it."""
+    import openpyxl
+
+    with _readable(source):
+        _check_size(file, source)
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+    with closing(book):
+        for sheet in book.worksheets:
+            if sheet.sheet_state == "visible":
+                yield sheet.title, _sheet_rows(sheet, source)
+
+
+def frame_rows(frame: Any) -> Iterator[Row]:
+    """A DataFrame's header and rows. An index with a name counts as a column."""
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index()
+    yield 0, [str(name) for name in frame.columns], ""
+    for start in range(0, len(frame), 4096):
+        part = frame.iloc[start : start + 4096].astype(object)
+        for number, values in enumerate(part.where(part.notna(), "").to_numpy().tolist(), start + 1):
+            yield number, [value if type(value) is str else cell_text(value) for value in values], ""
+
+
+def cell_text(value: Any) -> str:
+    """A typed cell as a person sees it: 4.0 is "4"."""
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() and abs(value) < 1e16 else f"{value:.15g}"
+    if isinstance(value, datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    return str(value)
+
+
+def _sheet_rows(sheet: Any, source: str) -> Iterator[Row]:
+    from openpyxl.utils.escape import unescape
+
+    sheet.reset_dimensions()  # the size that a sheet declares is often wrong
+    rows = enumerate(sheet.iter_rows(values_only=True), 1)
+    while True:
+        with _readable(source):
+            some = list(islice(rows, 256))
+        if not some:
+            return
+        if some[-1][0] > SHEET_ROWS:
+            raise MedrouteError(f"{source} has more than {SHEET_ROWS:,} rows in a sheet; save it as CSV.")
+        for number, values in some:
+            cells = [cell_text(value) for value in values]
+            cells = [unescape(cell) if "_x00" in cell else cell for cell in cells]
+            yield number, cells, CUT_CELL if CELL_CHARACTERS in map(len, cells) else ""
+
+
+def _check_size(file: BinaryIO, source: str) -> None:
+    """Judge by the sizes that the archive declares, which zipfile never reads past."""
+    with zipfile.ZipFile(file) as archive:
+        parts = archive.infolist()
+    unpacked = sum(part.file_size for part in parts)
+    held = sum(part.file_size for part in parts if not part.filename.startswith("xl/worksheets/"))
+    allowed = min(MAX_UNPACKED_BYTES, max(16 << 20, MAX_EXPANSION * sum(p.compress_size for p in parts)))
+    if unpacked > allowed or held > MAX_HELD_BYTES:
+        raise MedrouteError(
+            f"{source} unpacks to {unpacked >> 20:,} MB. The limit is {MAX_UNPACKED_BYTES >> 20:,} MB, "
+            f"{MAX_HELD_BYTES >> 20} MB outside its sheets, and {MAX_EXPANSION} times its own size. "
+            "Save it as CSV, which has no limit."
+        )
+
+
+@contextmanager
+def _readable(source: str) -> Iterator[None]:
+    """openpyxl raises whatever a damaged part leads to, and warns of styles that we never use."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except MedrouteError:
+        raise
+    except Exception as error:
+        raise MedrouteError(
+            f"{source} cannot be read as a workbook ({str(error)[:200]}). "
+            "Save it again as .xlsx, with no password, or as CSV."
+        ) from error
