@@ -29,7 +29,7 @@ class Credit(NamedTuple):
 
 
 _RESTRICTION = re.compile(
-    r"\bby\W{0,2}(nc|nd|sa)|\bnc\b|commerc|commeri|\bprofit|"
+    r"\bby\W{0,2}(nc|nd|sa)\b|\bnc\b|commerc|commeri|\bprofit|"
     r"deriv\w* (are |is )?not|\bno\W?deriv|share\W?alike"
     r"|identical terms|same licen[sc]e|verbatim|"
     r"unmodified|unaltered|unchanged|not (be )?(altered|changed|modified)"
@@ -38,6 +38,7 @@ _RESTRICTION = re.compile(
 )
 _HARMLESS = re.compile(
     r"even (for )?commercial\w*|(?<=upon this work, )for commercial use|including commercial\w*"
+    r"|copyrighted by other commercial organizations"  # of third parties' photographs
 )
 _CC_BY = re.compile(r"creative ?commons\.org/licenses/by/|creative commons (by )?attribution|\bcc[- ]?by\b")
 _CC0 = re.compile(r"\bcc0\b|publicdomain/zero")
