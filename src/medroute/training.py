@@ -11,9 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from medroute.errors import MedrouteError
-from medroute.records.question import Question
-from medroute.records.record import Failure, Record
+from medroute.records.record import Record
 from medroute.release import manifest, provenance
 from medroute.specialist import Settings
 
@@ -42,22 +40,6 @@ class TrainingJob:
         """Tell the user now, and keep it for the model card. It must hold nothing of a record."""
         self.warnings.append(message)
         self.progress(f"warning: {message}")
-
-
-def read_labelled(path: Path, question: Question) -> list[Record]:
-    """A file's records for one question, each label as an option's index."""
-    from medroute.records.read import read_records
-
-    records = []
-    for record in read_records(path, {question.qid: question}, qid=question.qid):
-        if isinstance(record, Failure):
-            raise MedrouteError(record.error)
-        if str(record.label) in question.options:
-            record.label = question.options.index(str(record.label))
-        if record.label not in range(len(question.options)):
-            raise MedrouteError(record.fail(f"the label is not one of {', '.join(question.options)}").error)
-        records.append(record)
-    return records
 
 
 def staging_folder(work: Path, qid: str) -> Path:

@@ -24,6 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from medroute import training
+    from medroute.release.data import read_labelled
     from medroute.release.locate import embedded
     from medroute.router.routes import BUILT_IN
     from medroute.specialist import Settings
@@ -35,8 +36,8 @@ def run(args: argparse.Namespace) -> int:
     work = (args.work or out.with_name(f"{out.name}.work") / args.qid).resolve()
     recipes = (folder / args.qid / "recipe.toml" for folder in (out, embedded()))
     job = training.TrainingJob(
-        train=training.read_labelled(args.train, question),
-        validation=training.read_labelled(args.validation, question),
+        train=read_labelled([args.train], {args.qid: question}, args.qid)[args.qid],
+        validation=read_labelled([args.validation], {args.qid: question}, args.qid)[args.qid],
         out=training.staging_folder(work, args.qid),
         work=work,
         recipe=args.recipe or next((path for path in recipes if path.is_file()), None),

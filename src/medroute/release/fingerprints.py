@@ -37,13 +37,13 @@ class Seen:
         return "; ".join(f"{count:,} of the records {what}" for what, count in counts.items() if count)
 
 
-def _plain(value: Any) -> str:
+def canonical(value: Any) -> str:
     """A value apart from letter case, spacing, key order, empty fields and 4 against "4" or 4.0."""
     if isinstance(value, Mapping):
-        pairs = ((_plain(key).replace("_", ""), _plain(item)) for key, item in value.items())
+        pairs = ((canonical(key).replace("_", ""), canonical(item)) for key, item in value.items())
         return "\x1f".join(sorted(f"{key}={item}" for key, item in pairs if item))
     if isinstance(value, list | tuple):
-        return "\x1e".join(map(_plain, value))
+        return "\x1e".join(map(canonical, value))
     return "" if value is None else "".join(str(value).casefold().split()).removesuffix(".0")
 
 
@@ -53,12 +53,12 @@ def _hash(text: str) -> bytes:
 
 def fingerprint(record: Record) -> bytes:
     """Depends on the state alone, so a new id or label does not hide a record."""
-    return _hash(_plain(record.state))
+    return _hash(canonical(record.state))
 
 
 def _article(record: Record) -> bytes | None:
     pmcid = (record.group or {}).get("pmcid")
-    return _hash("article " + _plain(pmcid).removeprefix("pmc")) if pmcid else None
+    return _hash("article " + canonical(pmcid).removeprefix("pmc")) if pmcid else None
 
 
 def fingerprints(records: Iterable[Record]) -> set[bytes]:

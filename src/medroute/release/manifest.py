@@ -137,8 +137,18 @@ def digest(folder: Path) -> str:
     unlisted = [path for path in question_folders(folder) if not _under(sums, path.name)]
     for path in unlisted:
         sums |= {name: sha256(folder / name) for name in _files(folder, path) if (folder / name).is_file()}
+    return (UNFROZEN if unlisted else "") + _digest(sums)
+
+
+def present_digest(folder: Path, qid: str | None = None) -> str:
+    """The digest that freezing would give the files as they are now: all of them, or one question's."""
+    names = release_files(folder) if qid is None else _files(folder, folder / qid)
+    return _digest({name: sha256(inside(folder, name)) for name in names if _answers_depend_on(name)})
+
+
+def _digest(sums: Sums) -> str:
     models = {name: value for name, value in sums.items() if _answers_depend_on(name)}
-    return (UNFROZEN if unlisted else "") + hashlib.sha256(_text(models)).hexdigest()[:16]
+    return hashlib.sha256(_text(models)).hexdigest()[:16]
 
 
 def _compare(folder: Path, sums: Sums, present: list[str]) -> Differences:
@@ -157,16 +167,25 @@ def verify(folder: Path) -> Differences:
     return _compare(folder, read_manifest(folder), release_files(folder))
 
 
-def check(folder: Path, subfolder: str) -> None:
-    """Refuse to load a frozen question whose files have changed.
-
-    An added JSON file counts as a change, because loaders look for optional ones (calibration.json).
-    """
-    sums = {n: v for n, v in _under(read_manifest(folder), subfolder).items() if _answers_depend_on(n)}
-    if not sums:
-        return
+def _question_differences(folder: Path, subfolder: str, sums: Sums) -> Differences:
+    """An added JSON file counts, because loaders look for optional ones, such as calibration.json."""
     present = [n for n in _files(folder, folder / subfolder) if n.endswith(".json") and _answers_depend_on(n)]
-    if differences := _compare(folder, sums, present):
+    return _compare(folder, sums, present if sums else [])
+
+
+def changed_questions(folder: Path) -> dict[str, Differences]:
+    """The frozen questions whose files, those of their audit folders included, have changed."""
+    sums = read_manifest(folder)
+    names = {path.name for path in question_folders(folder)}
+    names |= {name.partition("/")[0] for name in sums if f"/{AUDIT}/" in name}  # a folder that has gone
+    found = {name: _question_differences(folder, name, _under(sums, name)) for name in sorted(names)}
+    return {name: differences for name, differences in found.items() if differences}
+
+
+def check(folder: Path, subfolder: str) -> None:
+    """Refuse to load a frozen question whose files have changed."""
+    sums = {n: v for n, v in _under(read_manifest(folder), subfolder).items() if _answers_depend_on(n)}
+    if differences := _question_differences(folder, subfolder, sums):
         raise MedrouteError(
             f"{folder} is not the release that was frozen ({'; '.join(differences.lines())}). "
             "Get it again or, if the change is yours, run `medroute freeze --accept-changes` on it."

@@ -8,12 +8,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from medroute.records.record import Record
 from medroute.release.credits import Credit, base_credit, data_credits
-from medroute.release.fingerprints import fingerprints, read_fingerprints, write_fingerprints
+from medroute.release.fingerprints import canonical, fingerprints, read_fingerprints, write_fingerprints
 from medroute.release.stored import audit_path, read_json, write_json
 
 _FILE = "provenance.json"
@@ -27,7 +26,7 @@ class RecordSet(Struct, frozen=True):
     """Names a set of records without holding any."""
 
     records: int
-    sha256: str  # of each record's state and label, in order
+    sha256: str  # of each record's state and label, in order, whatever file format they came in
 
 
 class Provenance(Struct):
@@ -41,12 +40,13 @@ class Provenance(Struct):
     warnings: list[str] = []
     sources: list[Credit] = []
     articles: list[Credit] = []
+    notice: str = ""  # another author's own notice, to be carried into ours word for word
 
 
 def describe(records: Sequence[Record]) -> RecordSet:
     total = hashlib.sha256()
     for record in records:
-        total.update(msgspec.json.encode([record.state, record.label], order="sorted"))
+        total.update(f"{canonical([record.state, record.label])}\n".encode(errors="replace"))
     return RecordSet(len(records), total.hexdigest())
 
 
