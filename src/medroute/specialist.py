@@ -30,6 +30,7 @@ class Settings:
     precision: str = "auto"  # or "float32", "bfloat16"
     explain: bool = False  # add each tree answer's main contributing fields
     guards: bool = True  # only the reading checks turn this off, to see what a reader does with no article
+    own_process: bool = False  # no user's program shares this process, so imports may take short cuts
 
     def __post_init__(self) -> None:
         if self.precision not in ("auto", "float32", "bfloat16"):
@@ -79,7 +80,7 @@ class Route:
 
 
 def parse_each(parse: Callable[[State, list[str]], T], states: Sequence[State]) -> Parsed[list[T]]:
-    """Run a one-state parser over a batch. It raises RecordError, and appends notes to its second argument."""
+    """Run a one-state parser over a batch. It raises RecordError, and adds notes to its second argument."""
     parsed: Parsed[list[T]] = Parsed([])
     for row, state in enumerate(states):
         notes: list[str] = []

@@ -11,6 +11,7 @@ from importlib import import_module
 
 from medroute import __version__
 from medroute.errors import MedrouteError, RecordError
+from medroute.extras import how_to_install
 
 COMMANDS = {
     "predict": "answer a file of records",
@@ -45,6 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         names = error.filename2 or error.filename
         _report(f"{names}: {error.strerror}." if names else f"{error.strerror or error}.", error)
         _abandon_stdout()
+    except ModuleNotFoundError as error:
+        _report(how_to_install(error), error)
     except MemoryError as error:
         _report("Out of memory. Close other programs, or use a smaller release.", error)
     except (MedrouteError, RecordError) as error:

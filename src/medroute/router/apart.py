@@ -11,6 +11,7 @@ import subprocess
 import sys
 import weakref
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ class ChildSpecialist:
     def __init__(self, folder: Path, settings: Settings) -> None:
         self._qid = folder.name
         self._command = [sys.executable, "-c", _START, *map(str, sys.path)]
-        self._opening = (folder, settings)
+        self._opening = (folder, replace(settings, own_process=True))
         self.system = self._start()
 
     def score(self, values: Any) -> Scores:

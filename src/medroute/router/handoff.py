@@ -64,7 +64,7 @@ def _combine(first: Answer, second: Answer | Failure) -> Answer:
         first.notes.append(f"the hand-off failed, so this first answer stands: {second.error}")
         return first
     second.notes.append(
-        f'handed off by {first.system}, which answered "{first.answer}" with confidence {first.confidence:.2f}'
+        f'handed off by {first.system}, which said "{first.answer}" with confidence {first.confidence:.2f}'
     )
     if first.needs_review is not None:
         second.needs_review = first.needs_review or second.answer != first.answer

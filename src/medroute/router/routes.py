@@ -1,14 +1,14 @@
 """Which question goes to which package. Nothing here loads a model."""
 
-from importlib import import_module
 from pathlib import Path
 
+from medroute.evidence_effect.route import ROUTE as EVIDENCE_EFFECT
+from medroute.pubmedqa_answer.route import ROUTE as PUBMEDQA_ANSWER
+from medroute.readmit_window.route import ROUTE as READMIT_WINDOW
 from medroute.specialist import Route
 
 BUILT_IN: dict[str, Route] = {
-    qid: import_module(f"medroute.{qid}.route").ROUTE
-    for qid in ("evidence_effect", "pubmedqa_answer", "readmit_window")
-    if (Path(__file__).parents[1] / qid / "route.py").exists()
+    route.question.qid: route for route in (EVIDENCE_EFFECT, PUBMEDQA_ANSWER, READMIT_WINDOW)
 }
 
 
