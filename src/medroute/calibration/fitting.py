@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from medroute.calibration.bounds import review_statistics
-from medroute.calibration.families import FAMILIES, Calibration, log_softmax, pack
+from medroute.calibration.families import FAMILIES, TEMPERATURES, Calibration, log_softmax, pack, softmax
 from medroute.calibration.likelihood import Family
 from medroute.errors import MedrouteError
 from medroute.evaluation.metrics import SEED, Ints, cluster_codes, log_loss
 from medroute.specialist import Floats
 
 FOLDS, REPEATS = 5, 20
+FEWEST = 5  # examples of each option, and wrong answers, to fit more than a temperature
 MOST_DIRICHLET_OPTIONS = 10  # beyond this it has over 110 parameters, too many for a validation set
 EVEN_MARGIN = 0.1  # how far above 1 / options a mirrored reader's even answer may be moved
 Groups = Sequence[Hashable | None] | None
@@ -90,11 +91,18 @@ def _checked(
     return scores, y, clusters
 
 
-def _candidates(y: Ints, options: int) -> Sequence[str]:
-    """A family with parameters for each option would learn that an option with few examples never occurs."""
-    if np.bincount(y, minlength=options).min() < FOLDS:
-        return FAMILIES[:1]
-    return FAMILIES if options <= MOST_DIRICHLET_OPTIONS else FAMILIES[:-1]
+def _candidates(logits: Floats, y: Ints, mirror: Sequence[int] | None) -> list[Family]:
+    """The families that these rows can fit. Maximum likelihood takes what it rarely sees to be impossible."""
+    options, right = logits.shape[1], int((logits.argmax(axis=1) == y).sum())
+    if len(y) - right < FEWEST:  # the mean confidence may reach only Laplace's estimate of the accuracy
+        scales = np.geomspace(1 / TEMPERATURES[1], 1 / TEMPERATURES[0], 201)
+        limit = (right + 1) / (len(y) + 2)
+        modest = [scale for scale in scales if softmax(logits * scale).max(axis=1).mean() <= limit]
+        return [Family("temperature", options, sharpest=max(modest, default=scales[0]))]
+    if np.bincount(y, minlength=options).min() < FEWEST:
+        return [Family("temperature", options)]
+    names = FAMILIES if options <= MOST_DIRICHLET_OPTIONS else FAMILIES[:-1]
+    return [Family(name, options, mirror) for name in names]
 
 
 def _trials(logits: Floats, y: Ints, clusters: Ints, mirror: Sequence[int] | None) -> list[_Trial]:
@@ -103,12 +111,11 @@ def _trials(logits: Floats, y: Ints, clusters: Ints, mirror: Sequence[int] | Non
     inner = assign_folds(y, clusters, np.random.default_rng(SEED))
     splits = list(_splits(y, clusters))
     trials = []
-    for name in _candidates(y, options):
-        family = Family(name, options, mirror)
+    for family in _candidates(logits, y, mirror):
         theta = family.fit(x, y, family.identity, inner)
         matrix = family.matrix(theta)
         calibration = Calibration(
-            name, pack(name, matrix[:, :-1], matrix[:, -1]), tuple(mirror or ()) or None
+            family.name, pack(family.name, matrix[:, :-1], matrix[:, -1]), tuple(mirror or ()) or None
         )
         if mirror and calibration.apply(np.zeros((1, options))).max() > 1 / options + EVEN_MARGIN:
             continue

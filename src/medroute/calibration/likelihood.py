@@ -21,8 +21,15 @@ RIDGE = 1e-7  # keeps the parameters finite where the labels are separable
 class Family:
     """The free parameters of one family. With `mirror`, cells that it exchanges share one."""
 
-    def __init__(self, name: str, options: int, mirror: Sequence[int] | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        options: int,
+        mirror: Sequence[int] | None = None,
+        sharpest: float = 1 / TEMPERATURES[0],
+    ) -> None:
         self.name, self.options = name, options
+        self._scales = (1 / TEMPERATURES[1], sharpest)  # the range of 1 / T
         image = [*(mirror or range(options)), options]
         cells = {
             (i, j): min(key, self._key(image[i], image[j]) or key)
@@ -68,7 +75,7 @@ class Family:
             middle = self._newton(x, y, start, self._penalty(1e-2, 1e-2))
             return self._newton(x, y, middle, self._best_penalty(x, y, middle, inner_folds))
         theta = self._newton(x, y, start, self._penalty(0, 0))
-        scale = np.clip(theta[0], *TEMPERATURES)  # the range of 1 / T is that of T
+        scale = np.clip(theta[0], *self._scales)
         if self.name == "vector" or scale == theta[0]:
             return theta
         return self._newton(x, y, np.append(scale, self.identity[1:]), self._penalty(0, 0), fixed=1)

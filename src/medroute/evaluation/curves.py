@@ -11,7 +11,7 @@ CLIP = 1e-6
 
 
 def calibration_line(probability: Floats, happened: Floats) -> dict[str, float | None]:
-    """One option against the rest. A calibrated one has slope 1 and intercepts 0; None where no fit exists."""
+    """One option against the rest: slope 1 and intercepts 0 when calibrated. None where no fit exists."""
     from scipy.optimize import brentq
     from scipy.special import expit, logit
     from sklearn.linear_model import LogisticRegression

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from medroute.evaluation import curves
-from medroute.evaluation.intervals import Estimates, difference, estimate
+from medroute.evaluation.intervals import difference, estimate, means
 from medroute.evaluation.joining import Joined, Other
 from medroute.evaluation.labels import subgroups
 from medroute.evaluation.metrics import Scored, ratio
@@ -81,22 +81,13 @@ def _by_option(joined: Joined) -> dict[str, Any]:
     return result
 
 
-def _means(joined: Joined, **columns: Any) -> Estimates:
-    """The mean of each column, over its rows that are not NaN or None."""
-    values = {name: np.array(column, dtype=np.float64) for name, column in columns.items()}
-    parts = {name: (np.nan_to_num(value), np.isfinite(value) * 1.0) for name, value in values.items()}
-    return estimate(
-        lambda w: {name: ratio(w @ a, w @ b) for name, (a, b) in parts.items()}, joined.clusters()
-    )
-
-
 def _review(joined: Joined) -> dict[str, Any] | None:
     if all(answer.needs_review is None for answer in joined.answers):
         return None
     unmarked = np.array([answer.needs_review is False for answer in joined.answers])
     wrong = 1 - joined.scored.right
-    return {"unmarked": int(unmarked.sum()), "marked": int((~unmarked).sum())} | _means(
-        joined,
+    return {"unmarked": int(unmarked.sum()), "marked": int((~unmarked).sum())} | means(
+        joined.clusters(),
         unmarked_share=unmarked,
         unmarked_error=np.where(unmarked, wrong, np.nan),
         marked_error=np.where(unmarked, np.nan, wrong),
@@ -108,8 +99,8 @@ def _sets(joined: Joined) -> dict[str, Any] | None:
     if all(members is None for members in sets):
         return None
     pairs = zip(sets, joined.scored.labels, strict=True)
-    return {"n": sum(members is not None for members in sets)} | _means(
-        joined,
+    return {"n": sum(members is not None for members in sets)} | means(
+        joined.clusters(),
         coverage=[None if members is None else options[label] in members for members, label in pairs],
         mean_size=[None if members is None else len(members) for members in sets],
         single_share=[None if members is None else len(members) == 1 for members in sets],
@@ -123,8 +114,8 @@ def _quotes(joined: Joined) -> dict[str, Any] | None:
     hits = [_overlaps(*pair) for pair in zip(joined.records, joined.answers, strict=True)]
     if all(hit is None for hit in hits):
         return None
-    return {"n": sum(hit is not None for hit in hits)} | _means(
-        joined,
+    return {"n": sum(hit is not None for hit in hits)} | means(
+        joined.clusters(),
         any_overlaps=[None if hit is None else any(hit) for hit in hits],
         first_overlaps=[None if hit is None else any(hit[:1]) for hit in hits],
     )

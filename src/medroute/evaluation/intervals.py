@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from medroute.evaluation.metrics import SEED, Ints, Scored
+from medroute.evaluation.metrics import SEED, Ints, Scored, ratio
 from medroute.specialist import Floats
 
 RESAMPLES = 1000
@@ -37,7 +38,14 @@ def difference(ours: Scored, theirs: Scored, clusters: Ints) -> Estimates:
     return estimate(statistic, clusters)
 
 
-def defined(value: float) -> float | None:
+def means(clusters: Ints, **columns: Any) -> Estimates:
+    """The mean of each column, over its rows that are not NaN or None."""
+    values = {name: np.array(column, dtype=np.float64) for name, column in columns.items()}
+    parts = {name: (np.nan_to_num(value), np.isfinite(value) * 1.0) for name, value in values.items()}
+    return estimate(lambda w: {name: ratio(w @ a, w @ b) for name, (a, b) in parts.items()}, clusters)
+
+
+def _defined(value: float) -> float | None:
     """JSON has no NaN."""
     return float(value) if math.isfinite(value) else None
 
@@ -45,4 +53,4 @@ def defined(value: float) -> float | None:
 def _interval(value: float, draws: Floats) -> dict[str, float | None]:
     draws = draws[np.isfinite(draws)]
     low, high = np.percentile(draws, [2.5, 97.5]) if len(draws) else (math.nan, math.nan)
-    return {"value": defined(value), "low": defined(low), "high": defined(high)}
+    return {"value": _defined(value), "low": _defined(low), "high": _defined(high)}

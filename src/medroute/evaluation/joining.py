@@ -49,7 +49,7 @@ def join(
 ) -> Joined:
     """Join by id. Records and answers of other questions are passed over."""
     ours = [record for record in records if record.qid == question.qid]
-    readable, unreadable = _readable(ours)
+    readable, unreadable = readable_records(ours)
     labelled, labels, unlabelled = with_label_indices(readable, question)
     by_id = _by_id(answers, question)
     found = [by_id.get(str(record.id)) for record in labelled]
@@ -84,8 +84,8 @@ def other(records: list[Record], labels: Ints, results: Results, question: Quest
     return Other(rows, _scored([a for a in found if isinstance(a, Answer)], labels[rows], question))
 
 
-def _readable(records: list[Record | Failure]) -> tuple[list[Record], list[Failure]]:
-    """Of records with one id the first counts, as it does when they are answered."""
+def readable_records(records: Iterable[Record | Failure]) -> tuple[list[Record], list[Failure]]:
+    """The records, and the failures. Of records with one id the first counts, as in `predict`."""
     readable, failures, times = [], [], Counter[str]()
     for record in records:
         if isinstance(record, Failure):
