@@ -41,7 +41,10 @@ def run(args: argparse.Namespace) -> int:
                 print(record.error)
             else:
                 ready[record.qid] += 1
-                notes.update(note for note in record.notes if note in notes or len(notes) < 10_000)
+                for note in record.notes:
+                    kind = note.partition(' (from "')[0]  # without the words that it quotes
+                    if kind in notes or len(notes) < 10_000:
+                        notes[kind] += 1
     _summarise(ready, failed, notes)
     return 1 if failed or not ready else 0
 

@@ -16,7 +16,9 @@ FILE_COLUMNS = (
     *("articlefile", "articlefilename", "articlepath", "filename", "filepath", "file"),
     *("pdffile", "pdf", "path", "fulltext", "articletext"),
 )
-_SUFFIX = re.compile(r"\.(pdf|txt|text|md|markdown|n?xml|docx?|rtf|odt|html?|epub|gz|zip)$", re.IGNORECASE)
+_SUFFIX = re.compile(
+    r"\.(pdf|txt|text|md|markdown|n?xml(#\S+)?|docx?|rtf|odt|html?|epub|gz|zip)$", re.IGNORECASE
+)
 
 
 def is_file_name(cell: str) -> bool:
@@ -34,6 +36,13 @@ def is_prose(cell: str) -> bool:
 def article_path(name: str, folder: Path) -> Path:
     """Where a name points, allowing for Windows' slashes and the quotes that its "Copy as path" adds."""
     return folder / name.strip(' \t\r\n"').replace("\\", "/")
+
+
+def named_file(name: str, folder: Path) -> Path:
+    """The file itself, without the `#PMC123` that picks one article of a set."""
+    from medroute.articles.read import article_file
+
+    return article_file(article_path(name, folder))[0]
 
 
 def load_articles(
@@ -63,7 +72,7 @@ def _load(record: Record, folder: Path) -> None:
     if not isinstance(name, str) or not name.strip():
         raise RecordError(f'"{FILE_KEY}" must be the name of a file')
     path = article_path(name, folder)
-    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
+    if not os.path.isfile(named_file(name, folder)):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
         raise RecordError(
             f'there is no article file "{name[:300]}" in {folder.resolve()}; '
             "give its name from that folder, with its extension, or the article's whole text"

@@ -84,14 +84,15 @@ def _match(keys: tuple[str, ...], fields: tuple[Field, ...]) -> Match:
 
 def _absences(absent: list[Field], extra: tuple[str, ...]) -> list[str]:
     """Name the keys that look like an absent field, then the required fields that nothing looks like."""
-    meanings = {plain(name): field.name for field in absent for name in (*field.aliases, field.name)}
+    meanings = {plain(name): (field.name, name) for field in absent for name in (*field.aliases, field.name)}
     misspelt = {}
     for key in extra[:500]:
         spelling = plain(key)[:60]
         close = get_close_matches(spelling, meanings, n=1, cutoff=0.8)
         if close and not _numbered_apart(spelling, close[0]):
-            misspelt[meanings[close[0]]] = key
-    problems = [f'{listed([key])} is not a field; did you mean "{name}"?' for name, key in misspelt.items()]
+            name, meant = meanings[close[0]]
+            misspelt[name] = f'{listed([key])} is not a field; did you mean "{meant}"?'
+    problems = list(misspelt.values())
     missing = [field.name for field in absent if field.required and field.name not in misspelt]
     if missing:
         problems.append(f"missing {listed(missing)}; `medroute questions` shows each question's fields")

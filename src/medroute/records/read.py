@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from medroute.errors import MedrouteError
-from medroute.records.article_cells import FILE_KEY, article_path, load_articles
+from medroute.records.article_cells import FILE_KEY, load_articles, named_file
 from medroute.records.delimited import read_delimited
 from medroute.records.fields import listed
 from medroute.records.header import HeaderFinder, NoQuestion
@@ -90,7 +90,7 @@ def article_files(
             possible = any(table.may_name_files for table, _, _ in tables)
     records = _read(path, asked) if possible else ()
     names = (record.state.get(FILE_KEY) for record in records if isinstance(record, Record))
-    return sorted({article_path(name, Path(path).parent) for name in names if isinstance(name, str)})
+    return sorted({named_file(name, Path(path).parent) for name in names if isinstance(name, str)})
 
 
 def count_records(path: str | Path) -> int | None:

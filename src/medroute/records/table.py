@@ -146,7 +146,7 @@ class Table:
         except RecordError as error:
             found = listed(filter(None, self._header))
             kind = MedrouteError if fit(offered, question) >= 0.5 else NoQuestion
-            raise kind(f"{source}: {error}. Its columns are {found}.") from None
+            raise kind(f"{source} (columns {found}): {error}") from None
 
     def _layout(self, cell: str) -> Layout:
         """The layout for a qid cell."""
