@@ -48,7 +48,7 @@ class AnswerMaker:
         ]
         _add_details(answers, scores)
         self._add_typed(answers, probabilities)
-        self._add_review(answers, probabilities)
+        self.add_review(answers, probabilities)
         results: Results = list(answers)
         for row, reason in scores.errors.items():
             results[row] = records[row].fail(reason)
@@ -63,7 +63,8 @@ class AnswerMaker:
             for answer, p_true in zip(answers, probabilities[:, 1].tolist(), strict=True):
                 answer.p_true = p_true
 
-    def _add_review(self, answers: list[Answer], probabilities: Floats) -> None:
+    def add_review(self, answers: list[Answer], probabilities: Floats) -> None:
+        """Add needs_review and answer_set, where they were asked for."""
         if self._threshold is not None:
             marks = needs_review(probabilities, self._threshold).tolist()
             for answer, marked in zip(answers, marks, strict=True):

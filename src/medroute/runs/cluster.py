@@ -8,7 +8,9 @@ import logging
 import os
 import pickle
 import re
+import secrets
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -87,6 +89,9 @@ def connect(address: str) -> Iterator[Any]:
             os.environ.pop(name, None)  # records go to no cluster but the one on the command line
         if address == LOCAL:
             os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this means loopback only
+            os.environ["RAY_AUTH_MODE"] = "token"  # which other users of this machine do not have
+            os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
         ray = need("ray", "ray")
         local = _private_cluster(stack) if address == LOCAL else {}
         stack.callback(ray.shutdown)
@@ -117,6 +122,7 @@ def _quieten(context: Any) -> None:
     context.print_on_execution_start = False
     context.issue_detectors_config.detectors = []  # they ask the API server
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # the only way to limit retries
 
 
 def _share_out(nodes: list[dict[str, float]], job: Job, workers: int | None) -> tuple[int, int, int]:

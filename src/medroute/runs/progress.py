@@ -4,6 +4,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+from medroute.records.read import count_records
 from medroute.records.record import Failure
 from medroute.runs.journal import Answered
 
@@ -54,8 +55,8 @@ class Progress:
 
 
 def _count(source: Path) -> int | None:
-    """About how many records a file holds, for the bar alone."""
-    if not source.is_file():
-        return None
+    """About how many records a file holds, for the bar alone. JSON Lines holds one a line."""
+    if (count := count_records(source)) is not None or not source.is_file() or source.suffix == ".xlsx":
+        return count
     with source.open("rb") as file:
         return sum(block.count(b"\n") for block in iter(partial(file.read, 1 << 20), b""))
