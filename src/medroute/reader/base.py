@@ -1,7 +1,9 @@
 """Find a reader's base model on disk, downloading it only when it is not there yet."""
 
-import json
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from medroute.errors import MedrouteError
 from medroute.reader.config import ReaderConfig
@@ -28,8 +30,19 @@ def weight_files(folder: Path) -> list[Path]:
     """The base's one weights file, or its shards."""
     if not (folder / SHARD_INDEX).is_file():
         return [folder / SINGLE_FILE]
-    shards = json.loads((folder / SHARD_INDEX).read_bytes())["weight_map"].values()
+    shards = _read_json(folder / SHARD_INDEX).get("weight_map", {}).values()
     return [folder / name for name in sorted(set(shards))]
+
+
+def read_base_config(folder: Path) -> dict[str, Any]:
+    return _read_json(folder / "config.json")
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=dict)
+    except (OSError, msgspec.DecodeError) as error:
+        raise MedrouteError(f"{path} cannot be read: {error}. Download the base again.") from None
 
 
 def _name_and_revision(config: ReaderConfig, override: str | None) -> tuple[str, str | None]:

@@ -1,33 +1,95 @@
 """Run a frozen reader."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from medroute.errors import MedrouteError
+from medroute.reader.base import locate_base
+from medroute.reader.batching import Batch, bucketed, pad, within_budget
+from medroute.reader.bodies import Body, load_body
 from medroute.reader.config import ReaderConfig
-from medroute.reader.model import build_model, load_trained, pad
+from medroute.reader.heads import decide, load_head
+from medroute.reader.kernels import attention_backends
+from medroute.reader.runtime import Runtime, choose_runtime
 from medroute.reader.sequence import Tokens, load_tokenizer
-from medroute.reader.weights import read_tensors
+from medroute.reader.weights import WRONG_BASE, read_tensors
 from medroute.specialist import Floats, Settings
 
+BATCH_TOKENS = 32_768
 
-class Reader:
+
+class Engine:
+    """A body and a head. Without buckets no tensor holds two sequences, so none can affect another."""
+
+    def __init__(
+        self, config: ReaderConfig, body: Body, trained: Mapping[str, Tensor], runtime: Runtime
+    ) -> None:
+        self.config, self.body, self.runtime = config, body, runtime
+        self.head = load_head(config, trained, body.hidden_size).to(runtime.device)
+        self.budget = BATCH_TOKENS
+
+    def run(self, sequences: Sequence[Tokens]) -> list[Floats]:
+        """For each sequence, the head's values at its markers: (markers, width)."""
+        order = sorted(range(len(sequences)), key=lambda row: -len(sequences[row].ids))
+        waiting = [sequences[row] for row in order]
+        self.body.expect(sum(len(one.ids) for one in waiting))
+        outputs: list[Floats] = []
+        while waiting:
+            batch = waiting[: within_budget(waiting, self.budget)]
+            try:
+                outputs += self._read(batch)
+                del waiting[: len(batch)]
+            except torch.OutOfMemoryError:
+                self._make_room(batch)
+        return [outputs[at] for at in np.argsort(order)]
+
+    def _make_room(self, batch: Sequence[Tokens]) -> None:
+        """Halve the batch; when it is one sequence, stop keeping merged layers."""
+        tokens = sum(len(one.ids) for one in batch)
+        if len(batch) > 1:
+            self.budget = tokens // 2
+        elif self.body.shrink():
+            self.budget = BATCH_TOKENS
+        else:
+            raise MedrouteError(
+                f"{self.runtime.device} has too little free memory to read {tokens} tokens. "
+                "Stop the other programs that use it, or give --device cpu."
+            ) from None
+
+    @torch.inference_mode()
+    def _read(self, batch: Sequence[Tokens]) -> list[Floats]:
+        device = self.runtime.device
+        groups = bucketed(batch, device) if self.runtime.buckets else [pad([one], device) for one in batch]
+        with attention_backends(device):
+            states = self.body.read(groups, markers_only=self.config.head == "cloze")
+            values = [self._score(hidden, group) for hidden, group in zip(states, groups, strict=True)]
+        rows = [row for group in values for row in group.cpu().double().numpy()]
+        return [row[: len(one.markers)] for row, one in zip(rows, batch, strict=True)]
+
+    def _score(self, hidden: Tensor, group: Batch) -> Tensor:
+        if self.config.head == "cloze":
+            values: Tensor = self.head.get_submodule("cloze")(hidden)
+            return values
+        with torch.autocast(hidden.device.type, torch.bfloat16, enabled=self.runtime.dtype == torch.bfloat16):
+            return decide(self.head, hidden, group, padded=self.runtime.buckets)
+
+
+class Reader(Engine):
     """One reader folder, ready to answer."""
 
     def __init__(self, folder: Path, settings: Settings) -> None:
-        self.config = ReaderConfig.load(folder)
-        self.tokenizer = load_tokenizer(self.config, folder, settings.base)
-        if settings.threads:
-            torch.set_num_threads(settings.threads)
-        self._model = build_model(self.config, settings.base).eval()
-        load_trained(self._model, read_tensors(folder))
-
-    @torch.inference_mode()
-    def run(self, sequences: Sequence[Tokens]) -> list[Floats]:
-        """For each sequence, the head's values at its markers: (markers, width)."""
-        return [self._model(pad([one]))[0].double().numpy() for one in sequences]
+        config = ReaderConfig.load(folder)
+        runtime = choose_runtime(config, settings)
+        trained = read_tensors(folder)
+        self.tokenizer = load_tokenizer(config, folder, settings.base)
+        body = load_body(locate_base(config, settings.base), config, trained, runtime)
+        if self.tokenizer.backend.get_vocab_size() > body.vocab_size:
+            raise MedrouteError(f"The tokenizer of {folder.name} has more tokens than its base. {WRONG_BASE}")
+        super().__init__(config, body, trained, runtime)
 
     def option_logits(self, outputs: Sequence[Floats], options: int) -> Floats:
         """(sequences, options) from `run`: a marker an option (Laya), or the first mask's words (cloze)."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any
 
 import torch
 from safetensors.torch import save_file
@@ -10,31 +10,23 @@ from torch import Tensor, nn
 
 from medroute.errors import MedrouteError
 from medroute.reader.base import locate_base
+from medroute.reader.batching import Batch, at_markers, pad
 from medroute.reader.config import WEIGHTS, ReaderConfig
 from medroute.reader.heads import Encoder, copy_cloze_head, decision_model
-from medroute.reader.sequence import Tokens, load_tokenizer
-from medroute.reader.weights import load_pretrained
-from medroute.records.question import QuestionType
+from medroute.reader.sequence import load_tokenizer
+from medroute.reader.weights import BASE, load_pretrained, trunk
 
-
-class Batch(NamedTuple):
-    """Sequences padded on the right. `mask` and `marker_mask` are true where there is no padding."""
-
-    ids: Tensor  # (batch, length)
-    mask: Tensor
-    markers: Tensor  # (batch, markers)
-    marker_mask: Tensor
-    types: Tensor  # (batch,)
-
-
-def pad(sequences: Sequence[Tokens], device: torch.device | str = "cpu") -> Batch:
-    def padded(rows: list[list[int]]) -> tuple[Tensor, Tensor]:
-        width = max(map(len, rows))
-        values = torch.tensor([row + [-1] * (width - len(row)) for row in rows], device=device)
-        return values.clamp(min=0), values >= 0
-
-    types = torch.tensor([get_args(QuestionType).index(one.type) for one in sequences], device=device)
-    return Batch(*padded([s.ids for s in sequences]), *padded([s.markers for s in sequences]), types)
+__all__ = [
+    "Batch",
+    "ReaderModel",
+    "adapt",
+    "build_model",
+    "load_trained",
+    "pad",
+    "save_trained",
+    "trained_parameters",
+    "trained_tensors",
+]
 
 
 class ReaderModel(nn.Module):
@@ -50,7 +42,7 @@ class ReaderModel(nn.Module):
             logits: Tensor = self.net(*batch)[0]
             return logits.unsqueeze(-1)
         hidden = self.net.encoder(batch.ids, batch.mask).last_hidden_state
-        values: Tensor = self.net.cloze(torch.take_along_dim(hidden, batch.markers.unsqueeze(-1), dim=1))
+        values: Tensor = self.net.cloze(at_markers(hidden, batch.markers))
         return values
 
 
@@ -70,7 +62,7 @@ def adapt(config: ReaderConfig, pretrained: Any, word_ids: Sequence[int] = ()) -
     import peft
 
     pretrained.requires_grad_(False)
-    base, hidden = pretrained.base_model, pretrained.config.hidden_size
+    base, hidden = trunk(pretrained, config.max_len), pretrained.config.hidden_size
     lora = peft.LoraConfig(
         r=config.adapters.r,
         lora_alpha=config.adapters.alpha,
@@ -97,7 +89,7 @@ def trained_parameters(model: ReaderModel) -> dict[str, nn.Parameter]:
     return {
         name.replace(".default.", "."): parameter
         for name, parameter in model.net.named_parameters()
-        if ".lora_" in name or not name.startswith("encoder.base.")
+        if ".lora_" in name or not name.startswith(BASE)
     }
 
 

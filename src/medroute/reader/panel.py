@@ -17,6 +17,7 @@ class _Keys(msgspec.Struct):
     system: str
     single_pass_systems: list[str] | None = None
     swap_averaging: bool = False
+    sort_arms: bool = False
     max_len: int | None = None
 
 
@@ -27,6 +28,7 @@ class Panel:
     system: str
     readers: list[Reader]
     swap_averaging: bool
+    sort_arms: bool  # read the arms in alphabetical order, and mirror the answer back
     max_len: int  # the calibration file's, or else the shortest of the readers'
 
 
@@ -39,7 +41,7 @@ def load_panel(folder: Path, settings: Settings) -> Panel:
         raise MedrouteError(f"{path} does not name a reader: {error}. Get the release again.") from None
     readers = [Reader(inside(folder, name), settings) for name in keys.single_pass_systems or [keys.system]]
     max_len = keys.max_len or min(reader.config.max_len for reader in readers)
-    return Panel(keys.system, readers, keys.swap_averaging, max_len)
+    return Panel(keys.system, readers, keys.swap_averaging, keys.sort_arms, max_len)
 
 
 def mean_of_probabilities(logits: Sequence[Floats]) -> Floats:
