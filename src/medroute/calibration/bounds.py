@@ -64,14 +64,19 @@ def review_steps(confidence: Floats, wrong: NDArray[np.bool_], clusters: Ints) -
 
 
 def _correlation(wrong: NDArray[np.bool_], clusters: Ints) -> float:
-    """The correlation between the errors of two answers about one article, from 0 to 1."""
-    sizes, share = np.bincount(clusters), wrong.mean()
-    pairs = (sizes * (sizes - 1)).sum()
-    if not pairs or share in (0, 1):
+    """The correlation between the errors of two answers about one article, from 0 to 1.
+
+    It is the larger of two estimates. That over pairs of answers sees errors that gather in large articles;
+    that from the variance within articles still sees clustering when the large ones happen to be right.
+    """
+    sizes, errors, share = np.bincount(clusters), np.bincount(clusters, wrong), wrong.mean()
+    sizes, errors, variance = sizes[sizes > 1], errors[sizes > 1], share * (1 - share)
+    if not len(sizes) or not variance:
         return 0.0
-    residuals = wrong - share
-    covariance = ((np.bincount(clusters, residuals) ** 2).sum() - (residuals**2).sum()) / pairs
-    return float(np.clip(covariance / (share * (1 - share)), 0, 1))
+    products = (errors - share * sizes) ** 2 - (errors * (1 - 2 * share) + sizes * share**2)
+    over_pairs = products.sum() / (sizes * (sizes - 1)).sum() / variance
+    within = (errors * (1 - errors / sizes)).sum() / (sizes - 1).sum()
+    return float(np.clip(max(over_pairs, 1 - within / variance), 0, 1))
 
 
 def set_floors(probabilities: Floats, labels: Ints, clusters: Ints) -> list[Floor]:

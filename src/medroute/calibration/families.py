@@ -64,7 +64,9 @@ class Calibration:
             raise MedrouteError(
                 f'{source} names the family "{stored["family"]}"; this medroute knows {", ".join(FAMILIES)}.'
             )
-        mirror = stored.get("mirror")
+        mirror = stored.get("mirror") or []
+        if not isinstance(mirror, list) or not all(place in mirror for place in range(len(mirror))):
+            raise MedrouteError(f"{source}: mirror must list each option's index once. Restore the release.")
         return cls(stored["family"], stored.get("params"), tuple(mirror) if mirror else None)
 
     def apply(self, logits: Floats) -> Floats:
@@ -77,6 +79,7 @@ class Calibration:
         return (self._apply(logits) + self._apply(logits[:, order])[:, order]) / 2
 
     def _apply(self, logits: Floats) -> Floats:
+        logits = np.ascontiguousarray(logits)  # the order of a sum, and so its rounding, follows the layout
         weights, intercepts = self.affine(logits.shape[1])
         if self.family in FAMILIES[:2]:  # one scale for all options, so a row's constant drops out
             return softmax(logits * weights[0, 0] + intercepts)
