@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Annotated, Any, BinaryIO
 
 import msgspec
 
@@ -20,6 +20,7 @@ MAX_RECORD_BYTES = 16 << 20
 MAX_DOCUMENT_BYTES = 128 << 20  # a JSON array is read whole
 MAX_DEPTH = 32
 
+_Name = Annotated[str, msgspec.Meta(min_length=1)]
 _Scalar = str | int | float | bool | None
 _Flat = _Scalar | list[_Scalar] | dict[str, _Scalar]
 _Shallow = _Scalar | list[_Flat] | dict[str, _Flat]
@@ -28,12 +29,13 @@ _Shallow = _Scalar | list[_Flat] | dict[str, _Flat]
 class _Clean(msgspec.Struct, gc=False):
     """A record that needs no second look. Its types also bound its nesting, at no cost."""
 
-    id: str | int
-    qid: str
+    id: _Name | int
+    qid: _Name
     state: dict[str, _Shallow]
     label: _Scalar = None
     group: dict[str, _Scalar] | None = None
     evidence: _Shallow = None
+    licence: _Flat = None
 
 
 _decode_clean = msgspec.json.Decoder(_Clean).decode
@@ -83,7 +85,7 @@ def to_record(value: Any, source: str, line: int, qid: str | None = None) -> Rec
     if not isinstance(group, dict | None):
         group = {"article": group}  # a bare value says which records belong together
     return Record(
-        id, qid, value["state"], value.get("label"), group, source, line, evidence=value.get("evidence")
+        id, qid, value["state"], value.get("label"), group, source, line, evidence=value.get("evidence"), licence=value.get("licence")
     )
 
 
@@ -149,7 +151,7 @@ def _read_lines(
             if text := text.removeprefix(BOM_UTF8).strip():
                 yield _read_untidy(text, source, number, qid)
         else:
-            yield Record(r.id, r.qid, r.state, r.label, r.group, source, number, None, (), r.evidence)
+            yield Record(r.id, r.qid, r.state, r.label, r.group, source, number, None, (), r.evidence, r.licence)
 
 
 def _read_untidy(text: bytes, source: str, line: int, qid: str | None) -> Record | Failure:
@@ -189,6 +191,8 @@ def _split_document(data: bytes, source: str) -> Iterator[tuple[int, bytes]]:
 def _end_of_object(data: bytes, start: int) -> int:
     depth = 0
     for brace in _NEXT_BRACE.finditer(data, start):
+        if depth and data.startswith(b'\n{"', brace.end() - 2):  # the next record; this one was left open
+            return brace.end() - 2
         depth += {b"{": 1, b"}": -1}.get(brace[1], 0)
         if depth == 0:
             return brace.end()

@@ -20,6 +20,7 @@ class Record(Struct, gc=False):
     columns: dict[str, Any] | None = None  # the user's own cells, carried through to table output
     notes: tuple[str, ...] = ()  # what reading the file changed or left out
     evidence: Any = None  # the article's marked [start, end) spans, for scoring quotes
+    licence: Any = None  # the article's {open, name, citation}, for training
 
     def fail(self, reason: str) -> "Failure":
         return Failure(self.id, self.qid, f"{where(self.source, self.line, self.id)}: {reason}")

@@ -53,3 +53,13 @@ def data_credits(records: Iterable[Record]) -> list[Credit]:
 def base_credit(base: str) -> Credit:
     """The credit for a base that is given as `name@revision`."""
     return Credit(base, *_BASES.get(base.partition("@")[0], (UNKNOWN_LICENCE, "")))
+
+
+def keep_open(records: Iterable[Record]) -> tuple[list[Record], list[Credit]]:
+    """The records of open articles, and each such article's credit. A record with no licence is not open."""
+    kept = [one for one in records if isinstance(one.licence, dict) and one.licence.get("open") is True]
+    credits = {
+        Credit(f"PMC{(one.group or {}).get('pmcid', '')}", one.licence["name"], one.licence["citation"])
+        for one in kept
+    }
+    return kept, sorted(credits)

@@ -1,0 +1,84 @@
+"""Turns training prompts into a cloze reader's examples, a little different each epoch."""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from medroute.evidence_effect.index import Index
+from medroute.evidence_effect.made_prompts import made_prompts
+from medroute.evidence_effect.prompt import Prompt
+from medroute.evidence_effect.ranker import Ranker
+from medroute.evidence_effect.ranker_training import Case
+from medroute.evidence_effect.shortlist import Shortlist, as_cloze, shortlist
+from medroute.evidence_effect.words import stems
+from medroute.reader.sequence import Tokenizer
+from medroute.reader.training import Example, one_hot
+
+UNIFORM = [1 / 3] * 3
+
+
+class Lesson(Struct, frozen=True, array_like=True):
+    listed: Shortlist
+    target: list[float]
+    marked: list[int] | None = None  # the sentences that are evidence, where that is known
+
+
+class Lessons(Struct):
+    labelled: list[Lesson]
+    strays: list[Lesson]  # prompts that their article does not discuss: the right answer is not to know
+    made: list[Lesson]  # their targets are empty until a teacher gives them
+
+
+def prepare(ranker: Ranker, cases: Sequence[Case], strays: float, made: int, seed: int) -> Lessons:
+    """`strays` is a share of the cases; `made` is the most made prompts for one article."""
+    rng = random.Random(seed)
+    lessons = Lessons([], [], [])
+    by_article: dict[Index, list[Prompt]] = defaultdict(list)
+    for case in cases:
+        marked = case.marked.nonzero()[0].tolist()
+        target = one_hot(case.label, 3)
+        lessons.labelled.append(Lesson(shortlist(ranker, case.index, case.prompt, marked), target, marked))
+        by_article[case.index].append(case.prompt)
+        if rng.random() < strays and (stray := _stray(ranker, case, rng.choice(cases), rng)):
+            lessons.strays.append(Lesson(shortlist(ranker, case.index, stray), UNIFORM, []))
+    for index, prompts in by_article.items():
+        for prompt in made_prompts(ranker, index, prompts, made, rng):
+            lessons.made.append(Lesson(shortlist(ranker, index, prompt), []))
+    return lessons
+
+
+def _stray(ranker: Ranker, case: Case, other: Case, rng: random.Random) -> Prompt | None:
+    """Another trial's prompt, its outcome alone or its arms alone, if this article does not have them."""
+    own, theirs = case.prompt, other.prompt
+
+    def absent(text: str) -> bool:
+        return bool(case.index.coverage(ranker.idf(stems(text))).max() < 0.45)
+
+    choices = [
+        (theirs, absent(theirs.outcome) or absent(theirs.intervention)),
+        (Prompt(own.intervention, own.comparator, theirs.outcome, ""), absent(theirs.outcome)),
+        (
+            Prompt(theirs.intervention, theirs.comparator, own.outcome, ""),
+            absent(theirs.intervention) and absent(theirs.comparator),
+        ),
+    ]
+    prompt, is_stray = rng.choices(choices, weights=(2, 1, 1))[0]
+    return prompt if is_stray and other.index is not case.index else None
+
+
+def example(tokenizer: Tokenizer, max_len: int, lesson: Lesson, rng: random.Random) -> Example:
+    """Either arm first, and the ranker's order shaken, but with the marked evidence always in sight."""
+    swapped = rng.random() < 0.5
+    candidates = sorted(lesson.listed.candidates, key=lambda c: math.log(rng.expovariate(1)) * 0.7 - c.score)
+    marked = [candidate for candidate in candidates if candidate.row in (lesson.marked or ())]
+    if marked and candidates.index(marked[0]) > 5:
+        candidates.remove(marked[0])
+        candidates.insert(rng.randrange(6), marked[0])
+    tokens, rows = as_cloze(tokenizer, replace(lesson.listed, candidates=candidates), max_len, swapped)
+    increased, decreased, same = lesson.target
+    relevance = [] if lesson.marked is None else [float(row in lesson.marked) for row in rows]
+    return Example(tokens, [decreased, increased, same] if swapped else lesson.target, relevance)
