@@ -21,7 +21,7 @@ from medroute.specialist import Parsed
 from medroute.trees.table import Categories, Column, Indices, Mask, Table, cell, distinct
 
 FEWEST_FIELDS = 6  # of 21
-OFTEN_MISSING = ("diag_1", "diag_2", "diag_3", "medical_specialty")  # so the trees have learnt what it means
+OFTEN_MISSING = ("diag_2", "diag_3", "medical_specialty")  # so the trees have learnt what it means
 UNINFORMATIVE = {None, "None", "NULL", "Not Available", "Not Mapped", "Unknown/Invalid"}
 LONGEST_CELL = 300
 ABSENT = "?"  # the UCI file's mark for a missing value

@@ -4,13 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from medroute.errors import MedrouteError
-from medroute.trees.frame import Frame, Matrix
+from medroute.trees.frame import Frame
 from medroute.trees.members import catboost_data, xgboost_data
+from medroute.trees.rates import Matrix, Rate, with_rates
 from medroute.trees.recipe import Parameters, Recipe
 from medroute.trees.table import Indices, Mask
 
 SUFFIXES = {"xgboost": ".ubj", "catboost": ".cbm"}  # binary JSON: smaller than text, and quicker to load
+RATE_FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,8 @@ class Booster:
 
     matrix: Matrix
     labels: Indices
+    groups: Indices  # numbered from 0
+    scored: Mask  # the other rows are only learnt from
     options: int
     frame: Frame
     recipe: Recipe
@@ -30,7 +36,29 @@ class Booster:
 
     def save(self, library: str, parameters: Parameters, rounds: int, path: Path) -> None:
         """Fit every row, and write the model in the library's own format."""
-        self._grow(library, parameters, rounds, slice(None), None)[0].save_model(str(path))
+        self._grow(library, parameters, rounds, np.ones_like(self.scored), None)[0].save_model(str(path))
+
+    def rates(self, rows: Mask) -> list[Rate]:
+        """The recipe's rates, from some rows. Extra rows may run a higher risk, so they are centred apart."""
+        matrix, scored, residuals = (
+            self.matrix[rows],
+            self.scored[rows],
+            np.eye(self.options)[self.labels[rows]],
+        )
+        shares = residuals.mean(axis=0)
+        for kind in np.unique(scored):
+            residuals[scored == kind] -= residuals[scored == kind].mean(axis=0)
+        keys = self.recipe.rate_keys(self.frame.frame_columns)
+        return [Rate.fit(key, matrix, residuals, shares) for key in keys]
+
+    def _with_rates(self, fitted: Mask) -> Matrix:
+        """Every row with rates from the fitted rows of other groups: its own label would leak into them."""
+        matrix = with_rates(self.matrix, self.rates(fitted))
+        folds = (np.random.default_rng(self.recipe.seed).permutation(len(fitted)) % RATE_FOLDS)[self.groups]
+        for fold in np.unique(folds[fitted]):
+            rows = fitted & (folds == fold)
+            matrix[rows] = with_rates(self.matrix[rows], self.rates(fitted & ~rows))
+        return matrix
 
     def _grow(self, library: str, *arguments: Any) -> tuple[Any, list[float]]:
         from catboost import CatBoostError
@@ -44,12 +72,14 @@ class Booster:
             ) from error
 
     def _xgboost(
-        self, parameters: Parameters, rounds: int, fitted: Mask | slice, held_out: Mask | None
+        self, parameters: Parameters, rounds: int, fitted: Mask, held_out: Mask | None
     ) -> tuple[Any, list[float]]:
         import xgboost
 
-        def data(rows: Mask | slice) -> Any:
-            return xgboost_data(self.matrix[rows], self.frame, self.labels[rows])
+        matrix = self._with_rates(fitted)
+
+        def data(rows: Mask) -> Any:
+            return xgboost_data(matrix[rows], self.frame, self.labels[rows])
 
         fixed = {"objective": "multi:softprob", "num_class": self.options, "eval_metric": "mlogloss"}
         log: dict[str, Any] = {}
@@ -65,11 +95,11 @@ class Booster:
         return model, log.get("held_out", {}).get("mlogloss", [])
 
     def _catboost(
-        self, parameters: Parameters, rounds: int, fitted: Mask | slice, held_out: Mask | None
+        self, parameters: Parameters, rounds: int, fitted: Mask, held_out: Mask | None
     ) -> tuple[Any, list[float]]:
         import catboost
 
-        def data(rows: Mask | slice) -> Any:
+        def data(rows: Mask) -> Any:
             return catboost_data(self.matrix[rows], self.frame, self.labels[rows])
 
         fixed = {"loss_function": "MultiClass", "classes_count": self.options, "iterations": rounds}

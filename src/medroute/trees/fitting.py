@@ -63,7 +63,7 @@ def train_pool(
             pool.files[name] = name + SUFFIXES[library]
             shutil.copyfile(path, job.out / pool.files[name])
     write_json(job.out / "pool.json", pool)
-    write_json(job.out / "recode_tables.json", frame)
+    (job.out / "recode_tables.json").write_bytes(msgspec.json.encode(frame) + b"\n")  # too long to indent
     write_json(job.out / "calibration.json", calibrate(logits, validation.labels, validation.groups))
     write_recipe(recipe, job.out / "recipe.toml")
     return {"pool weights": pool.weights} | {
@@ -93,5 +93,8 @@ def _search(job: TrainingJob, frame: Frame, options: int, train: Examples, recip
     groups = cluster_codes(train.groups or [None] * len(labels))
     folds = assign_folds(labels, groups, np.random.default_rng(recipe.seed))
     scored = np.ones(len(labels), bool) if train.scored is None else np.asarray(train.scored, bool)
-    booster = Booster(frame.encode(train.table)[0], labels, options, frame, recipe, job.settings.threads)
-    return Search(booster, folds, scored, job.work / "trees", job.progress)
+    booster = Booster(
+        frame.encode(train.table)[0], labels, groups, scored, options, frame, recipe, job.settings.threads
+    )
+    frame.frame_rates = booster.rates(np.ones_like(scored))
+    return Search(booster, folds, job.work / "trees", job.progress)

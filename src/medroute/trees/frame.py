@@ -11,9 +11,8 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from medroute.errors import MedrouteError
+from medroute.trees.rates import FEWEST_ROWS, Matrix, Rate
 from medroute.trees.table import Categories, Column, Table, cell, row_count
-
-Matrix = NDArray[np.float32]  # (rows, columns): numbers and category indices, NaN where missing
 
 
 class Frame(Struct, dict=True, omit_defaults=True):
@@ -24,6 +23,8 @@ class Frame(Struct, dict=True, omit_defaults=True):
     # Where training had no gaps, the trees learnt nothing about one and would send it an arbitrary way.
     # Such a column's typical value (a number, or a category's index) is read instead. Fiorillo's has none.
     frame_fill: dict[str, float] = {}
+    frame_rare: dict[str, list[str]] = {}  # learnt from, but as one category, with the missing values
+    frame_rates: list[Rate] = []
 
     @classmethod
     def fit(cls, table: Table, min_count: int) -> "Frame":
@@ -34,6 +35,9 @@ class Frame(Struct, dict=True, omit_defaults=True):
                 counts = Counter(column.map(lambda value: value, object))
                 listed = sorted(value for value, n in counts.items() if value is not None and n >= min_count)
                 frame.frame_categories[name] = listed
+                known = {value for value, n in counts.items() if value is not None and n >= FEWEST_ROWS}
+                if rare := sorted(known.difference(listed)):
+                    frame.frame_rare[name] = rare
                 if listed and None not in counts:
                     frame.frame_fill[name] = listed.index(max(listed, key=counts.__getitem__))
             elif not np.isnan(column).any():
@@ -43,12 +47,14 @@ class Frame(Struct, dict=True, omit_defaults=True):
     @cached_property
     def _indices(self) -> dict[str, dict[str | None, float]]:
         return {
-            name: {None: self.frame_fill.get(name, np.nan)} | {value: i for i, value in enumerate(values)}
+            name: {None: self.frame_fill.get(name, np.nan)}
+            | dict.fromkeys(self.frame_rare.get(name, ()), np.nan)
+            | {value: i for i, value in enumerate(values)}
             for name, values in self.frame_categories.items()
         }
 
     def encode(self, table: Table) -> tuple[Matrix, dict[int, list[str]]]:
-        """The table's matrix, and a note, by row, for each category that is not listed."""
+        """The table's matrix, and a note, by row, for each category that it does not know."""
         matrix = np.empty((len(self.frame_columns), row_count(table)), np.float32)
         notes: dict[int, list[str]] = {}
         for name, numbers in zip(self.frame_columns, matrix, strict=True):
@@ -60,12 +66,12 @@ class Frame(Struct, dict=True, omit_defaults=True):
                 )
             numbers[:] = self._numbers(name, column)
             if isinstance(column, Categories):
-                for row in np.flatnonzero(np.isnan(numbers) & column.map(bool, bool)).tolist():
+                for row in np.flatnonzero(~column.map(self._indices[name].__contains__, bool)).tolist():
                     notes.setdefault(row, []).append(
                         f'{name} "{cell(column, row)}" was unseen or rare in training, '
                         "so the trees have no category for it"
                     )
-        return np.ascontiguousarray(matrix.T), notes
+        return matrix.T, notes
 
     def _numbers(self, name: str, column: Column) -> NDArray[np.floating]:
         if isinstance(column, Categories):

@@ -9,7 +9,8 @@ import numpy as np
 
 from medroute.errors import MedrouteError
 from medroute.specialist import Floats
-from medroute.trees.frame import Frame, Matrix
+from medroute.trees.frame import Frame
+from medroute.trees.rates import Matrix, with_rates
 
 
 class Member(Protocol):
@@ -29,12 +30,19 @@ class XGBoost:
         self.model.set_param({"nthread": threads or 0})
 
     def probabilities(self, matrix: Matrix) -> Floats:
-        return np.asarray(self.model.inplace_predict(matrix), np.float64)
+        return np.asarray(self.model.inplace_predict(self._extended(matrix)), np.float64)
 
     def shap(self, matrix: Matrix) -> Floats:
-        data = xgboost_data(matrix, self.frame)
-        values = self.model.predict(data, pred_contribs=True, validate_features=False)
-        return np.asarray(values, np.float64)[..., :-1]
+        data = xgboost_data(self._extended(matrix), self.frame)
+        values = self.model.predict(data, pred_contribs=True, validate_features=False)[..., :-1]
+        owners = [[column] for column in range(matrix.shape[1])]
+        for rate in self.frame.frame_rates:  # its columns are credited, in equal parts, to those that key it
+            owners += [[column for key in rate.keys for column in key]] * values.shape[1]
+        shares = np.array([np.bincount(owner, minlength=matrix.shape[1]) / len(owner) for owner in owners])
+        return np.asarray(values @ shares, np.float64)
+
+    def _extended(self, matrix: Matrix) -> Matrix:
+        return np.ascontiguousarray(with_rates(matrix, self.frame.frame_rates))
 
 
 class CatBoost:
@@ -68,6 +76,7 @@ def xgboost_data(matrix: Matrix, frame: Frame, labels: Any = None) -> Any:
     import xgboost
 
     types = ["c" if name in frame.frame_categories else "q" for name in frame.frame_columns]
+    types += ["q"] * (matrix.shape[1] - len(types))  # the rates
     return xgboost.DMatrix(matrix, labels, feature_types=types, enable_categorical=True)
 
 

@@ -11,8 +11,9 @@ from medroute.errors import MedrouteError
 from medroute.release.manifest import inside
 from medroute.release.stored import read_json
 from medroute.specialist import Floats, Scores, Settings
-from medroute.trees.frame import Frame, Matrix
+from medroute.trees.frame import Frame
 from medroute.trees.members import import_xgboost_alone, load_member
+from medroute.trees.rates import Matrix
 from medroute.trees.table import Table, cell
 
 FLOOR = 1e-12
@@ -56,7 +57,7 @@ class TreePool:
         self.system, self.options, self.explain = config.system, options, settings.explain
         self.frame = frame
         self.credited = [(credit or {}).get(name, name) for name in self.frame.frame_columns]
-        if getattr(settings, "own_process", False):
+        if settings.own_process:
             import_xgboost_alone()
         self.members = [
             (weight / config.T, load_member(inside(folder, config.file(name)), self.frame, settings.threads))

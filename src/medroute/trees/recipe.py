@@ -1,5 +1,6 @@
 """How to train a pool, as `recipe.toml` says it."""
 
+import json
 import math
 import random
 from pathlib import Path
@@ -25,6 +26,8 @@ class Recipe(Struct, forbid_unknown_fields=True):
     folds_run: Positive = 5  # of five; fewer makes the search cheaper and noisier
     max_rounds: Positive = 400
     patience: Positive = 25  # rounds with no gain on the held-out fold before a trial stops
+    rates: list[list[str]] = []  # each a column, or a combination, whose outcome rates XGBoost also reads
+    shared_rates: list[list[str]] = []  # each a set of columns of one kind, which share one table of rates
     xgboost: Space = msgspec.field(
         default_factory=lambda: {
             "learning_rate": 0.08,
@@ -52,6 +55,20 @@ class Recipe(Struct, forbid_unknown_fields=True):
         """Each member's space. An empty table in the file leaves that member out."""
         spaces = {"xgboost": self.xgboost, "catboost": self.catboost}
         return {library: space for library, space in spaces.items() if space}
+
+    def rate_keys(self, columns: list[str]) -> list[list[list[int]]]:
+        """Each rate's keys, as indices into `columns`."""
+        rates = [[names] for names in self.rates] + [
+            [[name] for name in names] for names in self.shared_rates
+        ]
+        try:
+            return [
+                [[columns.index(name) for name in key] for key in keys] for keys in rates if keys and keys[0]
+            ]
+        except ValueError as error:
+            raise MedrouteError(
+                f"the recipe's rates: {error} of columns, which is {', '.join(columns)}"
+            ) from error
 
     def draws(self, library: str) -> list[Parameters]:
         """Up to `trials` distinct settings, drawn at random from one member's space."""
@@ -96,5 +113,12 @@ def write_recipe(recipe: Recipe, path: Path) -> None:
         if isinstance(value, dict):
             lines.append(f"\n[{key}]")
         for name, setting in value.items() if isinstance(value, dict) else [(key, value)]:
-            lines.append(f"{name} = {msgspec.json.encode(setting).decode()}")
+            text = json.dumps(setting, ensure_ascii=False)
+            if text.startswith("[["):
+                text = (
+                    "[\n"
+                    + "".join(f"    {json.dumps(names, ensure_ascii=False)},\n" for names in setting)
+                    + "]"
+                )
+            lines.append(f"{name} = {text}")
     path.write_text("\n".join(lines) + "\n", "utf-8")

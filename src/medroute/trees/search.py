@@ -12,7 +12,7 @@ import numpy as np
 
 from medroute.trees.boosting import SUFFIXES, Booster
 from medroute.trees.recipe import Parameters
-from medroute.trees.table import Indices, Mask
+from medroute.trees.table import Indices
 
 
 class Trial(msgspec.Struct):
@@ -25,7 +25,6 @@ class Trial(msgspec.Struct):
 class Search:
     booster: Booster
     folds: Indices  # each row's
-    scored: Mask  # the other rows are only learnt from
     work: Path
     progress: Callable[[str], None]
 
@@ -48,7 +47,7 @@ class Search:
         )
 
     def _trial(self, library: str, parameters: Parameters) -> Trial:
-        folds = np.unique(self.folds[self.scored])[: self.booster.recipe.folds_run]
+        folds = np.unique(self.folds[self.booster.scored])[: self.booster.recipe.folds_run]
         curves = [self._curve(library, parameters, fold) for fold in folds.tolist()]
         longest = max(map(len, curves))  # a fold that stopped earlier stays at its last loss
         mean = np.mean([np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves], axis=0)
@@ -58,7 +57,7 @@ class Search:
         def make(path: Path) -> None:
             inside = self.folds == fold
             path.write_text(
-                json.dumps(self.booster.curve(library, parameters, ~inside, inside & self.scored))
+                json.dumps(self.booster.curve(library, parameters, ~inside, inside & self.booster.scored))
             )
 
         recipe = self.booster.recipe
@@ -69,7 +68,7 @@ class Search:
     def _data_digest(self) -> str:
         booster = self.booster
         digest = hashlib.sha256(msgspec.json.encode([booster.frame, booster.options, booster.recipe.seed]))
-        for array in (booster.matrix, booster.labels, self.folds, self.scored):
+        for array in (booster.matrix, booster.labels, booster.groups, booster.scored):
             digest.update(array.tobytes())
         return digest.hexdigest()
 
