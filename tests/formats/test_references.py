@@ -38,7 +38,8 @@ def xml(pairs, prolog=""):
         "<PubmedArticle><MedlineCitation><PMID>{}</PMID><Article><ArticleTitle>Title</ArticleTitle>"
         "<Abstract><AbstractText>{}</AbstractText></Abstract></Article></MedlineCitation></PubmedArticle>\n"
     )
-    return f"{prolog}<PubmedArticleSet>{''.join(article.format(n, escape(t)) for n, t in pairs)}</PubmedArticleSet>"
+    articles = "".join(article.format(n, escape(text)) for n, text in pairs)
+    return f"{prolog}<PubmedArticleSet>{articles}</PubmedArticleSet>"
 
 
 @pytest.mark.parametrize("write", [medline, ris, xml])

@@ -17,7 +17,10 @@ from medroute.records.read import article_files, count_records, from_objects, re
 from medroute.records.record import Failure
 
 HEADER = "intervention,comparator,outcome,article"
-SHEET = f"{HEADER}\naspirin,placebo,pain,papers/Müller 2020.txt\nASA,none,sleep,Sleep was the same in both arms.\n"
+SHEET = f"""{HEADER}
+aspirin,placebo,pain,papers/Müller 2020.txt
+ASA,none,sleep,Sleep was the same in both arms.
+"""
 ARTICLE = "Results\nPain fell with aspirin."
 OWN = Question("triage", "choice", "Which?", ("low", "high"), ("low", "high"), ())
 
@@ -46,13 +49,25 @@ def test_a_reviewers_sheet(read):
         lambda text: text.replace("\n", "\r"),
         lambda text: "sep=;\n" + text.replace(",", ";"),
         lambda text: text.replace(",", "\t"),
+        lambda text: text.replace(",", ",\xa0", 6),
         lambda text: "Pain review, 2024; draft\nOutcome,primary\n\n" + text,
         lambda text: text.replace("\n", ",,\n,,,,,\n\n"),
         lambda text: text.replace(HEADER, " Intervention ,COMPARATOR,Outcome:,File name"),
         lambda text: text.replace("\nASA", f"\n{HEADER}\nASA"),
         lambda text: text.replace("papers/", "papers\\").rstrip(),
     ],
-    ids=["bom-crlf", "cr", "semicolons", "tabs", "titles", "empty-rows", "header-case", "header-twice", "windows-path"],
+    ids=[
+        "bom-crlf",
+        "cr",
+        "semicolons",
+        "tabs",
+        "spaces",
+        "titles",
+        "empty-rows",
+        "header-case",
+        "header-twice",
+        "windows-path",
+    ],
 )
 def test_ordinary_variants_give_the_clean_records(read, change):
     assert essence(read(change(SHEET))) == essence(read(SHEET))
@@ -75,8 +90,8 @@ def test_a_column_of_files_wins_over_a_column_of_citations(read):
 
 
 def test_a_cell_may_pick_one_article_of_a_set(read):
-    one = "<article><front><article-meta><article-id pub-id-type='pmc'>PMC{0}</article-id></article-meta></front>"
-    one += "<body><p>Trial {0} went well.</p></body></article>"
+    one = "<article><front><article-meta><article-id pub-id-type='pmc'>PMC{0}</article-id>"
+    one += "</article-meta></front><body><p>Trial {0} went well.</p></body></article>"
     (read.folder / "set.xml").write_text(f"<pmc-articleset>{one.format(1)}{one.format(2)}</pmc-articleset>")
     assert "Trial 2" in read(f"{HEADER}\na,b,c,set.xml#PMC2\n")[0].state["article"]
 
@@ -160,6 +175,12 @@ def test_an_untrained_question_takes_every_free_column(read):
     assert (record.state, record.label) == ({"Dose": "5", "note": "ok"}, "High")
     trained = replace(OWN, fields=(Field("dose"),))
     assert read(text, questions={"triage": trained})[0].state == {"Dose": "5"}
+
+
+def test_a_row_of_totals_is_no_encounter(read):
+    record, totals = read("id,age,sex,num_procedures,num_medications\n7.0,70,F,1,9\nTotal,,,1,9\n")
+    assert record.id == "7"
+    assert "row of totals" in totals.error
 
 
 def test_no_column_is_lost(read):

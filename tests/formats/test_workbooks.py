@@ -57,6 +57,21 @@ def test_a_workbook_of_something_else_is_refused(read):
         read(workbook(notes=[["Read me", "first"]]), "b.xlsx")
 
 
+def test_cells_merged_downwards_serve_each_of_their_rows(read):
+    merge = b'</sheetData><mergeCells><mergeCell ref="B2:B3"/></mergeCells>'
+    content = workbook(data=[HEADER, ["q", "a"], ["r"], ["s"]])
+    records = read(edited(content, lambda xml: xml.replace(b"</sheetData>", merge)), "b.xlsx")
+    assert [record.state["abstract"] for record in records] == ["a", "a", ""]
+
+
+def test_a_formula_with_no_value_is_neither_text_nor_missing(read):
+    rows = [[*HEADER, "mine"], ["=A1", "a"], ["#REF!", "a"], ["q", "a", "=A1"]]
+    unsaved, broken, fine = read(workbook(data=rows), "b.xlsx")
+    assert "question is #UNCALCULATED!" in unsaved.error
+    assert "question is #REF!" in broken.error
+    assert fine.state["question"] == "q"
+
+
 def test_text_that_excel_cut_is_not_answered(read):
     assert "probably cut" in read(workbook(data=[HEADER, ["q", "x" * 40_000]]), "b.xlsx")[0].error
 

@@ -1,6 +1,5 @@
 """One row a record. What the columns mean is worked out once, so a row costs a few look-ups."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from operator import itemgetter
 from medroute.errors import MedrouteError, RecordError
 from medroute.records import labels
 from medroute.records.article_cells import ARTICLE, FILE_COLUMNS, FILE_KEY, is_file_name, is_prose
+from medroute.records.cells import tidy_id, tidy_state
 from medroute.records.fields import listed, match_fields, plain
 from medroute.records.header import (
     ARTICLE_IDS,
@@ -24,7 +24,7 @@ from medroute.records.question import Field, Question
 from medroute.records.record import Failure, Record
 from medroute.records.rows import ArticleIds, Row, fail_row
 
-_DECIMAL_COMMA = re.compile(r"\s*-?\d+,\d+\s*")
+_TOTALS = ("total", "totals", "grand total")
 
 
 @dataclass(frozen=True)
@@ -63,13 +63,9 @@ class Layout:
 
     def fill(self, record: Record, cells: list[str], decimal_comma: bool) -> None:
         """Give the record its state, label and subgroups."""
-        state = dict(zip(self._keys, self._values(cells), strict=True))
-        if decimal_comma:
-            state |= {
-                k: v.replace(",", ".") for k, v in state.items() if "," in v and _DECIMAL_COMMA.fullmatch(v)
-            }
+        state = tidy_state(self._keys, self._values(cells), decimal_comma)
         for key, text in self._asked.items():
-            state[key] = state.get(key, "").strip() or text
+            state[key] = state.get(key) or text
         if self.article is not None:
             state |= self._article(cells[self.article], "" if self._file is None else cells[self._file])
         if self._label is not None:
@@ -113,7 +109,7 @@ class Table:
                 continue
             found = len(cells)
             cells += [""] * (width - found)
-            name = "" if self._id is None else cells[self._id].strip()
+            name = "" if self._id is None else tidy_id(cells[self._id])
             columns = dict(zip(names, self._carried(cells), strict=True))
             for unnamed in self._unnamed:
                 if columns.get(unnamed) == "":
@@ -122,6 +118,8 @@ class Table:
             try:
                 if problem:
                     raise RecordError(problem)
+                if cells[0].strip().lower() in _TOTALS and "" in cells[1:width]:
+                    raise RecordError("this is a row of totals, not a record; remove it")
                 layout = self._layout("" if self._qid is None else cells[self._qid].strip())
                 record.qid = layout.qid
                 if found != width and delimiter:

@@ -9,7 +9,7 @@ from medroute.records.references import Reference
 from medroute.records.rows import NOT_UTF8, TOO_LONG, is_text
 
 # A byte-order mark may start any line where exports were joined end to end.
-_RIS_TAG = re.compile(r"\ufeff?([A-Z][A-Z0-9])(?:  -| -(?=\s|$))(.*)", re.DOTALL)
+_RIS_TAG = re.compile(r"\ufeff?([A-Z][A-Z0-9])(?:[ \xa0]{2}[-–]| -(?=\s|$))(.*)", re.DOTALL)
 _MEDLINE_TAG = re.compile(r"\ufeff?(?=[A-Z ]{4}-)([A-Z]{2,4}) *-(.*)", re.DOTALL)
 
 

@@ -1,5 +1,6 @@
 """The rows of an XLSX workbook or a DataFrame, with each cell as the text that a CSV file would hold."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from itertools import islice
 from typing import Any, BinaryIO
 
 from medroute.errors import MedrouteError
+from medroute.records.cells import UNCALCULATED
 from medroute.records.rows import Row
 
 MAX_UNPACKED_BYTES = 1 << 30
@@ -17,6 +19,11 @@ MAX_HELD_BYTES = 256 << 20  # everything but the sheets is held in memory
 SHEET_ROWS = 1_048_576  # Excel's own limits
 CELL_CHARACTERS = 32_767
 CUT_CELL = "a cell is as long as Excel allows, so its text was probably cut; name a file in it instead"
+
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
+_NO_VALUE = re.compile(
+    rb'<c r="([A-Z]{1,3})(\d{1,7})"(?![^<>]*t="str")[^<>]*><f[^<>]*>(?:[^<]*</f>)?(?:<v ?/>|<v></v>)?</c>()'
+)
 
 
 def read_sheets(file: BinaryIO, source: str) -> Iterator[tuple[str, Iterator[Row]]]:
@@ -58,6 +65,8 @@ def _sheet_rows(sheet: Any, source: str) -> Iterator[Row]:
     from openpyxl.utils.escape import unescape
 
     sheet.reset_dimensions()  # the size that a sheet declares is often wrong
+    with _readable(source):
+        patches = _Patches(sheet)
     rows = enumerate(sheet.iter_rows(values_only=True), 1)
     while True:
         with _readable(source):
@@ -69,7 +78,40 @@ def _sheet_rows(sheet: Any, source: str) -> Iterator[Row]:
         for number, values in some:
             cells = [cell_text(value) for value in values]
             cells = [unescape(cell) if "_x00" in cell else cell for cell in cells]
+            patches.apply(number, cells)
             yield number, cells, CUT_CELL if CELL_CHARACTERS in map(len, cells) else ""
+
+
+class _Patches:
+    """Two kinds of cell that openpyxl streams as blank, although a person sees something there.
+
+    Cells merged downwards show their top cell's text. A formula saved by a program may have no value.
+    """
+
+    def __init__(self, sheet: Any) -> None:
+        from openpyxl.utils.cell import column_index_from_string
+
+        self._starting: dict[int, list[tuple[int, int]]] = {}  # row -> column, last row (0 for a formula)
+        self._running: dict[int, tuple[int, str]] = {}  # column -> last row, text
+        held = b""
+        with sheet._get_source() as xml:
+            while block := xml.read(1 << 20):
+                held = held[-10_000:] + block  # a formula has at most 8,192 characters
+                found = _MERGED.findall(held) if b"mergeCell" in held else []
+                for letters, row, last in found + (_NO_VALUE.findall(held) if b"<f" in held else []):
+                    place = column_index_from_string(letters.decode()) - 1
+                    self._starting.setdefault(int(row), []).append((place, int(last or 0)))
+
+    def apply(self, row: int, cells: list[str]) -> None:
+        for place, last in self._starting.pop(row, ()):
+            text = "".join(cells[place : place + 1]) if last else UNCALCULATED
+            self._running[place] = (last or row, text)
+        for place, (last, text) in list(self._running.items()):
+            if last < row:
+                del self._running[place]
+            else:
+                cells += [""] * (place + 1 - len(cells))
+                cells[place] = text
 
 
 def _check_size(file: BinaryIO, source: str) -> None:

@@ -47,7 +47,8 @@ def write_answers(
 def _write_delimited(header: list[str], rows: Iterator[list[Cell]], path: Path, delimiter: str) -> None:
     with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark to see UTF-8
         writer = csv.writer(file, delimiter=delimiter)
-        for row in chain([header], rows):
+        writer.writerow(map(_inert, header))
+        for row in rows:
             writer.writerow(
                 [cell if type(cell) is not str or _is_word(cell) else _inert(cell) for cell in row]
             )
