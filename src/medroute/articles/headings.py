@@ -84,7 +84,7 @@ def is_abstract_part(name: str) -> bool:
 def opens_part(line: str) -> bool:
     """Whether a line is a familiar heading, or starts with one as its label."""
     label = _RUN_IN.match(line)
-    return role_of(line) is not None or (label is not None and is_abstract_part(label[1]))
+    return is_abstract_part(line) or (label is not None and is_abstract_part(label[1]))
 
 
 def is_caption(line: str) -> bool:
@@ -94,7 +94,7 @@ def is_caption(line: str) -> bool:
 def headings(article: str) -> list[Heading]:
     """The article's headings, in order."""
     found = list(_candidates(article))
-    if sum(heading.marked and heading.role is not None for heading in found) >= 2:
+    if sum(article.startswith("#", h.start) and h.role is not None for h in found) >= 2:
         # Markdown says what its headings are; only an abstract's labels and a reference list go unmarked.
         found = [h for h in found if h.marked or h.run_in or h.role is Role.REFERENCES]
     return list(_in_context(found))
@@ -124,7 +124,9 @@ def _markdown(match: re.Match[str], line: str, before: str, after: str) -> Headi
         if level == 1 and match.start() and (text.endswith(".") or _FINDING.search(text)):
             return None  # a table's footnote: "# P < 0.05"
     elif _UNDERLINE.fullmatch(after) and not before and len(line) <= 2 * LONGEST:
-        text, level = line, 1 if after[0] == "=" else 2
+        if "  " in line or "|" in line or line.endswith("."):
+            return None  # a table's header, or a sentence, above a rule
+        text, level = line, 1 if after[0] == "=" or role_of(line) is not None else 2
     else:
         return None
     return Heading(match.start(), match.end(), _bare(text)[0], role_of(text), level, marked=True)
@@ -142,10 +144,13 @@ def _own_line(
         return None
     if (role := role_of(line)) is not None:
         # A table's cell, or a wrapped sentence's last word, can be "Results" too.
-        set_off = apart or name.isupper() or (name[0].isupper() and (bool(number) or len(following) > 40))
+        among_prose = len(before) > 40 or len(following) > 40 or opens_part(following[:LONGEST])
+        set_off = apart or name.isupper() or (name[0].isupper() and (bool(number) or among_prose))
         if not set_off or (line.endswith(".") and before and not (apart and name[0].isupper())):
             return None
         return Heading(match.start(), match.end(), name, role, LEAF if "." in number else 1)
+    if opens_part(line) and not is_abstract_part(name):
+        return None
     if not (apart and name[:1].isupper()) or line.endswith((".", ",", ";")) or _FINDING.search(name):
         return None
     # The first line of a wrapped paragraph is full, and so about as long as the second.

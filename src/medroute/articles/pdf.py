@@ -89,9 +89,8 @@ def _blocks(lines: list[Line]) -> Iterator[list[Line]]:
     leading = median(steps) if steps else 1.2
     block = lines[:1]
     for at, (above, line) in enumerate(pairwise(lines)):
-        column = (
-            other for other in lines[max(0, at - 4) : at + 5] if abs(other.left - above.left) < 3 * above.size
-        )
+        near = [other for other in lines[max(0, at - 1) : at + 3] if _same_size(other, above)]
+        column = [other for other in near if abs(other.left - above.left) < 3 * above.size]
         width = max((other.right - above.left for other in column), default=0.0)
         if _parted(above, line, width, leading):
             yield block
@@ -102,7 +101,7 @@ def _blocks(lines: list[Line]) -> Iterator[list[Line]]:
 
 def _parted(above: Line, line: Line, width: float, leading: float) -> bool:
     """Whether a new block starts at `line`. `width` is that of the column around the line above."""
-    if abs(line.size - above.size) > 0.07 * max(line.size, above.size):
+    if not _same_size(line, above):
         return True
     if above.row and line.row:
         return False
@@ -117,7 +116,11 @@ def _parted(above: Line, line: Line, width: float, leading: float) -> bool:
     indented = 0.7 * line.size < line.left - above.left < 4 * line.size
     styled = line.bold != above.bold and (ended or above.bold)
     headed = (role_of(above.text) is not None and not ended) or (ended and opens_part(line.text))
-    return short or styled or headed or (ended and indented)
+    return short or above.row or styled or headed or (ended and indented)
+
+
+def _same_size(one: Line, other: Line) -> bool:
+    return abs(one.size - other.size) <= 0.07 * max(one.size, other.size)
 
 
 def _joined(block: list[Line]) -> str:
@@ -140,7 +143,7 @@ def _unhyphenated(text: str) -> str:
         if not (first + second).isalpha():
             whole = False  # "IL-6", "12-week"
         elif first + second in words or (first, second) in compounds:
-            whole = first + second in words
+            whole = (first, second) not in compounds
         else:
             two_words = min(len(first), len(second)) > 2 and {first, second} <= words
             whole = match[2].islower() and not match[1].isupper() and not two_words

@@ -95,6 +95,14 @@ def _lines(words: list[Word]) -> Iterator[list[Word]]:
             if abs(word.y - median(w.y for w in line[-5:])) > 0.6 * size or word.left < line[-1].left - size:
                 yield line
                 line = []
+        if line and -0.2 * word.size < word.left - line[-1].right < 0.1 * word.size:
+            # PDFium puts spaces around raised and lowered letters, as in "HbA 1c", but they touch.
+            last = line.pop()
+            larger = max(last, word, key=lambda w: w.size)
+            digits = last.text[-1].isdigit() and word.text[0].isdigit() and word.size < 0.9 * last.size
+            word = larger._replace(
+                text=last.text + "^" * digits + word.text, left=last.left, right=word.right
+            )
         line.append(word)
     if line:
         yield line

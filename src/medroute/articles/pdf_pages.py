@@ -1,6 +1,7 @@
 """A PDF's lines in reading order, without running headers, page numbers and line numbers."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from itertools import pairwise
 from statistics import median
@@ -18,9 +19,8 @@ class Line:
         self.bold = all(word.bold for word in words)
         # Justified text has wide gaps too, but they are all alike.
         gaps = [after.left - before.right for before, after in pairwise(words)]
-        self.row = (
-            bool(gaps) and max(gaps) > 1.2 * self.size and (max(gaps) > 2 * min(gaps) or not _prose(words))
-        )
+        widest = max(gaps, default=0.0)
+        self.row = widest > 3 * self.size or (widest > 1.2 * self.size and widest > 2 * min(gaps))
 
 
 Page = list[Line]
@@ -33,25 +33,32 @@ def reading_order(pages: list[Page]) -> list[Line]:
 
 def _without_furniture(pages: list[Page]) -> list[Page]:
     """Drop a page's outermost lines where other pages have the same words at the same height."""
-
-    def key(line: Line) -> tuple[str, int]:
-        return re.sub(r"\d+", "0", line.text), round(line.y / 4)
-
-    def outermost(page: Page) -> list[Line]:
-        heights = sorted({round(line.y) for line in page})
-        return [line for line in page if round(line.y) in heights[:3] + heights[-3:]]
-
-    edges = [outermost(page) for page in pages]
-    seen = Counter(found for edge in edges for found in set(map(key, edge)))
+    edges = [{line: _signs(line, number) for line in _outermost(page)} for number, page in enumerate(pages)]
+    seen = Counter(sign for edge in edges for sign in set().union(*edge.values()))
     least = max(2, len(pages) // 3)  # left and right pages may differ
     kept = []
     for page, edge in zip(pages, edges, strict=True):
-        extremes = (min(line.y for line in edge), max(line.y for line in edge)) if edge else ()
-        repeated = [line for line in edge if seen[key(line)] >= least]
-        numbers = [line for line in edge if line.y in extremes and _PAGE_NUMBER.fullmatch(line.text)]
-        dropped = set(repeated + numbers)
+        heights = sorted(line.y for line in edge)
+        dropped = {line for line, signs in edge.items() if any(seen[sign] >= least for sign in signs)}
+        dropped |= {
+            line for line in edge if line.y in (heights[0], heights[-1]) and _PAGE_NUMBER.fullmatch(line.text)
+        }
         kept.append([line for line in page if line not in dropped])
     return kept
+
+
+def _outermost(page: Page) -> Page:
+    heights = sorted({round(line.y) for line in page})
+    return [line for line in page if round(line.y) in heights[:3] + heights[-3:]]
+
+
+def _signs(line: Line, page: int) -> set[tuple[str, int]]:
+    """What a running line has in common with its fellows: all of it, but for a number that counts pages."""
+    text = line.text[:300]
+    counted = (
+        f"{text[: n.start()]}\0{int(n[0]) - page}{text[n.end() :]}" for n in re.finditer("[0-9]+", text)
+    )
+    return {(form, round(line.y / 4)) for form in (text, *counted)}
 
 
 def _without_line_numbers(page: Page) -> Page:
@@ -67,7 +74,10 @@ def _without_line_numbers(page: Page) -> Page:
 
 
 def _columns(page: Page) -> Page:
-    """Left column, then right, between the lines that span both. Within a column, the file's order stands."""
+    """Left column, then right, between the lines that span both.
+
+    Most files are drawn in reading order, which then stands: it also says where tables and boxes belong.
+    """
     gutter = _gutter(page)
     if gutter is None:
         return page
@@ -75,13 +85,14 @@ def _columns(page: Page) -> Page:
     if sum(len(pair) == 2 and all(_prose(half.words) for half in pair) for pair in halves.values()) >= 3:
         page = [half for line in page for half in halves[line]]  # it was drawn straight across both columns
     spanning = sorted(line.y for line in page if line.left < gutter < line.right)
-    sides = Counter(line.left >= gutter for line in page if _prose(line.words) and line.y not in spanning)
-    if min(sides[False], sides[True]) < 3:
+    sides = [line.left >= gutter for line in page if _prose(line.words) and line.y not in spanning]
+    in_order = sides[:1] == [False] and sum(a != b for a, b in pairwise(sides)) < len(sides) / 3
+    if in_order or min(sum(sides), len(sides) - sum(sides)) < 3:
         return page
 
     def place(line: Line) -> tuple[int, int]:
         side = 2 if line.left < gutter < line.right else int(line.left >= gutter)
-        return sum(y < line.y - 1 for y in spanning), side
+        return bisect_left(spanning, line.y - 1), side
 
     return sorted(page, key=place)
 

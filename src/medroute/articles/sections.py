@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from medroute.articles.headings import Heading, Role, headings
+from medroute.articles.headings import Heading, Role, headings, is_abstract_part
 
 Kind = Literal["title", "abstract", "results", "methods", "discussion", "other", "references"]
 
@@ -112,7 +112,7 @@ def _holds(above: Heading, heading: Heading) -> bool:
 def _title(article: str, found: list[Heading]) -> tuple[int, int] | None:
     """The first paragraph or line of an article with familiar headings, if it is short and none of them."""
     mark = _TITLE_MARK.match(article)
-    familiar = next((heading for heading in found if heading.role is not None or heading.run_in), None)
+    familiar = next((heading for heading in found if is_abstract_part(heading.name)), None)
     if not mark or not familiar or familiar.start <= mark.end():
         return None
     start = mark.end()
@@ -126,23 +126,28 @@ def _title(article: str, found: list[Heading]) -> tuple[int, int] | None:
 
 def _abstract(found: list[Heading], ends: list[int]) -> range:
     """Which headings are the abstract's."""
-    first = next((i for i, heading in enumerate(found) if heading.role is not None or heading.run_in), None)
+    first = next((i for i, heading in enumerate(found) if is_abstract_part(heading.name)), None)
     if first is None:
         return range(0)
     head = found[first]
-    if head.role is not Role.ABSTRACT:
-        # With no "Abstract" above them, the parts are known by the body's starting over after their results.
-        last = _end_of_parts(found, ends, first)
-        reported = any(heading.role is Role.RESULTS for heading in found[first:last])
-        again = any(heading.role in (Role.METHODS, Role.RESULTS) for heading in found[last:])
-        return range(first, last) if reported and again else range(0)
-    last = first + 1
-    while last < len(found) and (found[last].run_in or (head.marked and _holds(head, found[last]))):
-        if found[last].start - head.start > LONGEST_ABSTRACT or found[last].role is Role.REFERENCES:
+    labelled = head.role is Role.ABSTRACT
+    own = first + labelled  # past the heading and the parts that are plainly under it
+    while labelled and own < len(found) and found[own].start - head.start <= LONGEST_ABSTRACT:
+        if found[own].role is Role.REFERENCES or not (found[own].run_in or _under(head, found[own])):
             break
-        last += 1
-    has_text = ends[last - 1] - head.end > 300 or last > first + 1
-    return range(first, last if has_text else _end_of_parts(found, ends, last))
+        own += 1
+    # Other parts are known by the body's starting over after their results.
+    last = _end_of_parts(found, ends, own)
+    reported = any(heading.role is Role.RESULTS for heading in found[own:last])
+    again = any(heading.role is Role.RESULTS for heading in found[last:])
+    empty = labelled and own == first + 1 and ends[first] - head.end < 100
+    if reported and again and not any(heading.role is Role.RESULTS for heading in found[first:own]):
+        return range(first, last)
+    return range(first, last if empty else own)
+
+
+def _under(above: Heading, heading: Heading) -> bool:
+    return above.marked and heading.marked and above.level < heading.level
 
 
 def _end_of_parts(found: list[Heading], ends: list[int], first: int) -> int:
@@ -150,10 +155,13 @@ def _end_of_parts(found: list[Heading], ends: list[int], first: int) -> int:
     reached = -1
     for index in range(first, len(found)):
         heading = found[index]
-        if ends[index] - heading.end > LONGEST_ABSTRACT_PART:
-            return index
         if heading.role is not None:
-            if not reached < heading.role <= Role.DISCUSSION or heading.run_in != found[first].run_in:
+            if not reached < heading.role <= Role.DISCUSSION or (found[first].run_in and not heading.run_in):
                 return index
             reached = heading.role
+        elif reached >= Role.RESULTS and not is_abstract_part(heading.name):
+            return index
+        if ends[index] - heading.end > LONGEST_ABSTRACT_PART:
+            # A conclusion can run on into an introduction that has no heading.
+            return index + (heading.role is Role.DISCUSSION)
     return len(found)

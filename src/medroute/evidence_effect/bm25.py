@@ -49,11 +49,11 @@ class Statistics(msgspec.Struct):
             for passage in map(words, article):
                 passages, length = passages + 1, length + len(passage)
                 df.update(set(passage))
-        return cls(passages, length / passages if length else 1.0, dict(df), count)
+        return cls(passages, length / passages if length else 1.0, dict(sorted(df.items())), count)
 
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(json.dumps(msgspec.structs.asdict(self), indent=1, sort_keys=True).encode() + b"\n")
+        path.write_bytes(json.dumps(msgspec.structs.asdict(self), indent=1).encode() + b"\n")
 
     def idf(self, word: str) -> float:
         df = self.df.get(word, 0)

@@ -29,12 +29,12 @@ class Credit(NamedTuple):
 
 
 _RESTRICTION = re.compile(
-    r"\bby\W{0,2}(nc|nd|sa)\b|\bnc\b|commerc|commeri|\bprofit|"
-    r"deriv\w* (are |is )?not|\bno\W?deriv|share\W?alike"
-    r"|identical terms|same licen[sc]e|verbatim|"
-    r"unmodified|unaltered|unchanged|not (be )?(altered|changed|modified)"
-    r"|all rights reserved|personal use|educational|academic research|"
-    r"supplemental terms|licenseagreement"
+    r"\bby\W{0,2}(nc|nd|sa)\b|\bnc\b"
+    r"|commerc|commeri|\bprofit|personal use|educational|academic research"  # "noncommerical" is in print
+    r"|deriv\w* (are |is )?not|\bno\W?deriv|not (be )?(altered|changed|modified)"
+    r"|verbatim|unmodified|unaltered|unchanged"
+    r"|share\W?alike|identical terms|same licen[sc]e"
+    r"|all rights reserved|supplemental terms|licenseagreement"  # terms that we cannot see
 )
 _HARMLESS = re.compile(
     r"even (for )?commercial\w*|(?<=upon this work, )for commercial use|including commercial\w*"

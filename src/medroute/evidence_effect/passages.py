@@ -96,7 +96,8 @@ class Selector:
         text = state["article"]
         article = self._prepared(text)
         front, passages, whole = article.layout
-        if whole and len(ids := self._ids(state, text)) <= self.limit:
+        may_fit = article.front_cost + sum(article.costs) <= 2 * self.limit
+        if whole and may_fit and len(ids := self._ids(state, text)) <= self.limit:
             return self._selection(ids, text, [Passage(text, 0, len(text))], range(len(passages)), [])
         if used + article.front_cost > self.limit:
             return self._front_alone(state, article)
