@@ -136,6 +136,7 @@ def test_the_page_puts_doubt_first_and_each_quote_in_its_context(written, open_p
     assert OPTIONS[0] in page.inner_text(".set")
     assert "number_inpatient = 3" in page.inner_text(".contributions")
     assert ">99%" in page.locator("h3").last.inner_text()
+    assert page.locator("article .notes").all_inner_texts() == ["a note"] * 2
     page.check("#only-marked")
     assert page.locator("article:visible .id").all_inner_texts() == ["unsure"]
 
@@ -158,4 +159,5 @@ def test_a_long_run_gives_a_bounded_page_that_says_so(written, open_page, monkey
     page = open_page(written([pair(n, 0.5 + (n * 7 % 10) / 100) for n in range(10)] + failures, ".html"))
     assert page.locator(".id").all_inner_texts() == ["0", "3", "6"]
     assert page.locator("#failures li").count() == 2
+    assert page.locator(".notes").all_inner_texts() == ["a note"]  # said once, since every answer has it
     assert "3 least confident of 10" in page.locator(".limit").last.inner_text()

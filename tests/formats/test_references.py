@@ -124,6 +124,13 @@ def test_nested_entities_are_refused(read):
     assert isinstance(read(text, "e.xml", question="Q?")[1], Failure)
 
 
+def test_deep_nesting_fails_its_reference_alone(read):
+    text = xml([(1, "HERE"), (2, "Fine.")]).replace("HERE", "<i>" * 300 + "deep" + "</i>" * 300)
+    deep, fine = read(text, "e.xml", question="Q?")
+    assert "depth" in deep.error
+    assert fine.state["contexts"] == "Fine."
+
+
 def test_an_own_question_reads_titles_and_abstracts(read, questions):
     own = replace(questions["pubmedqa_answer"], qid="screen", fields=(Field("Title"), Field("Abstract")))
     (record,) = read(ris([(10000, "A.")]), "e.ris", questions={"screen": own}, qid="screen")

@@ -9,6 +9,7 @@ from medroute.errors import MedrouteError
 from medroute.records.read import count_records
 
 HEADER = ["question", "abstract"]
+FAR_CELLS = b"".join(b'<row r="%d"><c r="XFD%d"/></row>' % (row, row) for row in range(3, 4000))
 
 
 def workbook(**sheets):
@@ -87,8 +88,9 @@ def test_a_wrong_declared_size_loses_no_row(read):
         (lambda xml: xml + b" " * (20 << 20), "unpacks to 20 MB"),
         (lambda xml: xml[:-60], "cannot be read as a workbook"),
         (lambda xml: xml.replace(b'<row r="2"', b'<row r="2000000000"'), "more than 1,048,576 rows"),
+        (lambda xml: xml.replace(b"</sheetData>", FAR_CELLS + b"</sheetData>"), "more than 50,000,000 cells"),
     ],
-    ids=["expansion", "damage", "rows"],
+    ids=["expansion", "damage", "rows", "cells"],
 )
 def test_limits_and_damage(read, change, message):
     with pytest.raises(MedrouteError, match=message):

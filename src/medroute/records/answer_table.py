@@ -93,7 +93,7 @@ def _our_cells(result: Answer | Failure, questions: Mapping[str, Question]) -> d
         "release": result.release,
     }
     for name, quote in zip(_QUOTES, result.evidence or (), strict=False):
-        cells |= {name: quote.text, f"{name}_section": quote.section}
+        cells |= {name: " ".join(quote.text.split()), f"{name}_section": quote.section}
     return {name: cell for name, cell in cells.items() if cell is not None}
 
 

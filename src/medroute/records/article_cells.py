@@ -23,7 +23,7 @@ _SUFFIX = re.compile(
 
 def is_file_name(cell: str) -> bool:
     """One line that ends as a document's name does."""
-    return len(cell) < 4096 and "\n" not in cell.strip() and bool(_SUFFIX.search(cell.strip(' \t\r\n"')))
+    return len(cell) < 4096 and "\n" not in cell.strip() and bool(_SUFFIX.search(cell.strip().strip('"')))
 
 
 def is_prose(cell: str) -> bool:
@@ -35,7 +35,7 @@ def is_prose(cell: str) -> bool:
 
 def article_path(name: str, folder: Path) -> Path:
     """Where a name points, allowing for Windows' slashes and the quotes that its "Copy as path" adds."""
-    return folder / name.strip(' \t\r\n"').replace("\\", "/")
+    return folder / name.strip().strip('"').replace("\\", "/")
 
 
 def named_file(name: str, folder: Path) -> Path:

@@ -30,6 +30,7 @@ class Tally:
     judged: int = 0  # answers that carry needs_review
     marked: int = 0
     releases: set[str] = field(default_factory=set)
+    common_notes: list[str] | None = None  # those on every answer, which the page says once
     failures: list[Failure] = field(default_factory=list)
     doubtful: list[tuple[float, int, dict[str, Any]]] = field(default_factory=list)  # a heap, surest on top
 
@@ -70,6 +71,8 @@ def _tally(pairs: Iterable[Pair], questions: Mapping[str, Question]) -> Tally:
         tally.answers[result.qid, result.answer] += 1
         tally.judged += result.needs_review is not None
         tally.marked += bool(result.needs_review)
+        common = result.notes if tally.common_notes is None else tally.common_notes
+        tally.common_notes = [note for note in common if note in result.notes]
         if result.release:
             tally.releases.add(result.release)
         doubt = -result.probabilities[result.answer]

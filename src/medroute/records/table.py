@@ -190,7 +190,8 @@ def _every_field(header: list[str]) -> tuple[Field, ...]:
     names = [
         n for i, n in enumerate(header) if i not in other and plain(n) not in ("", *ROW_IDS, *ARTICLE_IDS)
     ]
-    return tuple(Field(ARTICLE if plain(name) in (ARTICLE, plain(FILE_KEY)) else name) for name in names)
+    names = [ARTICLE if plain(name) in (ARTICLE, plain(FILE_KEY)) else name for name in names]
+    return tuple(map(Field, dict.fromkeys(names)))
 
 
 def _distinct(header: Sequence[str]) -> list[str]:

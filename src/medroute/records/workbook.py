@@ -16,6 +16,7 @@ from medroute.records.rows import Row
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_EXPANSION = 100  # real workbooks unpack to between 5 and 20 times their size
 MAX_HELD_BYTES = 256 << 20  # everything but the sheets is held in memory
+MAX_SHEET_CELLS = 50_000_000  # blanks too: a few bytes can put a cell 16,384 columns out
 SHEET_ROWS = 1_048_576  # Excel's own limits
 CELL_CHARACTERS = 32_767
 CUT_CELL = "a cell is as long as Excel allows, so its text was probably cut; name a file in it instead"
@@ -68,6 +69,7 @@ def _sheet_rows(sheet: Any, source: str) -> Iterator[Row]:
     with _readable(source):
         patches = _Patches(sheet)
     rows = enumerate(sheet.iter_rows(values_only=True), 1)
+    size = 0
     while True:
         with _readable(source):
             some = list(islice(rows, 256))
@@ -76,9 +78,14 @@ def _sheet_rows(sheet: Any, source: str) -> Iterator[Row]:
         if some[-1][0] > SHEET_ROWS:
             raise MedrouteError(f"{source} has more than {SHEET_ROWS:,} rows in a sheet; save it as CSV.")
         for number, values in some:
-            cells = [cell_text(value) for value in values]
+            cells = [cell_text(value) for value in values] if values.count(None) < len(values) else []
             cells = [unescape(cell) if "_x00" in cell else cell for cell in cells]
             patches.apply(number, cells)
+            if (size := size + max(len(values), len(cells))) > MAX_SHEET_CELLS:
+                raise MedrouteError(
+                    f"{source} spans more than {MAX_SHEET_CELLS:,} cells in a sheet, which is the limit. "
+                    "Delete its unused columns, or save it as CSV."
+                )
             yield number, cells, CUT_CELL if CELL_CHARACTERS in map(len, cells) else ""
 
 
