@@ -4,6 +4,7 @@ Only the module of the command that was asked for is imported, which keeps every
 """
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ COMMANDS = {
     "questions": "show each question's fields, options and an example",
     "dataset": "turn a public data set into train, validation and test records",
     "train": "train a specialist for a built-in question or your own",
+    "compare": "judge a candidate recipe against a base recipe",
     "evaluate": "score answers against labelled records",
     "calibrate": "refit a release's calibration on your labelled records",
     "freeze": "write a release's checksums, notice and model card",
@@ -32,6 +34,8 @@ INTERRUPTED = 130  # what a shell reports for Ctrl-C
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. Exit status: 0 fine, 1 some records or checks failed, 2 could not run."""
     words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # users' text may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args = _parser(words[0] if words else None).parse_args(words or ["--help"])
         status: int = import_module(f"medroute.cli.{args.command}").run(args)

@@ -85,7 +85,15 @@ def to_record(value: Any, source: str, line: int, qid: str | None = None) -> Rec
     if not isinstance(group, dict | None):
         group = {"article": group}  # a bare value says which records belong together
     return Record(
-        id, qid, value["state"], value.get("label"), group, source, line, evidence=value.get("evidence"), licence=value.get("licence")
+        id,
+        qid,
+        value["state"],
+        value.get("label"),
+        group,
+        source,
+        line,
+        evidence=value.get("evidence"),
+        licence=value.get("licence"),
     )
 
 
@@ -151,7 +159,9 @@ def _read_lines(
             if text := text.removeprefix(BOM_UTF8).strip():
                 yield _read_untidy(text, source, number, qid)
         else:
-            yield Record(r.id, r.qid, r.state, r.label, r.group, source, number, None, (), r.evidence, r.licence)
+            yield Record(
+                r.id, r.qid, r.state, r.label, r.group, source, number, None, (), r.evidence, r.licence
+            )
 
 
 def _read_untidy(text: bytes, source: str, line: int, qid: str | None) -> Record | Failure:
