@@ -113,9 +113,11 @@ def stored(draw):
     return json.loads(json.dumps(calibrate(*draw(600))))
 
 
-def test_an_answer_less_sure_than_any_validated_one_is_always_marked(stored):
-    threshold = Review.from_dict(stored).threshold(0.9)
-    assert needs_review(np.array([[0.34, 0.33, 0.33], [0.9, 0.05, 0.05]]), threshold).tolist() == [
+def test_a_nearly_even_answer_is_always_marked(draw):
+    logits, labels = draw(300)
+    logits[:30] = 0
+    threshold = Review.from_dict(calibrate(logits, labels)).threshold(0.9)
+    assert needs_review(np.array([[0.42, 0.3, 0.28], [0.9, 0.05, 0.05]]), threshold).tolist() == [
         True,
         False,
     ]

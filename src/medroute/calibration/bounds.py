@@ -11,6 +11,7 @@ from medroute.evaluation.metrics import Ints
 from medroute.specialist import Floats
 
 STEPS = 40
+EVEN_MARGIN = 0.1  # a confidence within this of 1 / options says "cannot tell", and is always marked
 FEW_ERRORS = 10  # fewer cannot show how errors cluster, so an article is taken to be all right or all wrong
 HAND_OFF_SHARE = 0.35  # leaves room for sampling error under a budget of 40%
 COVERAGES = (*(percent / 100 for percent in range(50, 100)), 0.995, 0.999)
@@ -24,6 +25,7 @@ def review_statistics(fitted: Floats, held_out: Floats, labels: Ints, clusters: 
     """
     confidence = fitted.max(axis=1)
     wrong = held_out.argmax(axis=1) != labels
+    even = 1 / fitted.shape[1] + EVEN_MARGIN
     return {
         "records": len(labels),
         "articles": len(np.unique(clusters)),
@@ -31,20 +33,23 @@ def review_statistics(fitted: Floats, held_out: Floats, labels: Ints, clusters: 
         "confidence_quantiles": np.quantile(confidence, (np.arange(QUANTILES) + 0.5) / QUANTILES)
         .round(4)
         .tolist(),
-        "review_steps": msgspec.to_builtins(review_steps(held_out.max(axis=1), wrong, clusters)),
+        "review_steps": msgspec.to_builtins(review_steps(held_out.max(axis=1), wrong, clusters, even)),
         "set_floors": msgspec.to_builtins(set_floors(held_out, labels, clusters)),
     }
 
 
-def review_steps(confidence: Floats, wrong: NDArray[np.bool_], clusters: Ints) -> list[Step]:
-    """An upper bound on the error rate above each of a falling series of confidences.
+def review_steps(
+    confidence: Floats, wrong: NDArray[np.bool_], clusters: Ints, least: float = 0
+) -> list[Step]:
+    """An upper bound on the error rate above each of a falling series of confidences, down to `least`.
 
     It is the exact binomial (Clopper-Pearson) bound where every answer has its own article. Answers that
     share one count for fewer, by the design effect, as in Korn and Graubard's bound for surveys.
     """
     from scipy.special import betaincinv
 
-    quantiles = np.quantile(confidence, np.arange(STEPS) / STEPS, method="lower")
+    quantiles = np.maximum(np.quantile(confidence, np.arange(STEPS) / STEPS, method="lower"), least)
+    quantiles = quantiles[quantiles <= confidence.max()]
     overall = _correlation(wrong, clusters) if wrong.sum() >= FEW_ERRORS else 1.0
     steps = []
     for threshold in np.unique(np.floor(quantiles * 1e6) / 1e6)[::-1]:

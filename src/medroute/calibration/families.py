@@ -19,7 +19,8 @@ TEMPERATURES = (0.1, 10.0)
 def softmax(logits: Floats) -> Floats:
     """Each row of (rows, options) as probabilities."""
     odds: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
 
 
 def log_softmax(logits: Floats) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from medroute.calibration.bounds import review_statistics
+from medroute.calibration.bounds import EVEN_MARGIN, review_statistics
 from medroute.calibration.families import FAMILIES, TEMPERATURES, Calibration, log_softmax, pack, softmax
 from medroute.calibration.likelihood import Family
 from medroute.errors import MedrouteError
@@ -17,7 +17,6 @@ from medroute.specialist import Floats
 FOLDS, REPEATS = 5, 20
 FEWEST = 5  # examples of each option, and wrong answers, to fit more than a temperature
 MOST_DIRICHLET_OPTIONS = 10  # beyond this it has over 110 parameters, too many for a validation set
-EVEN_MARGIN = 0.1  # how far above 1 / options a mirrored reader's even answer may be moved
 Groups = Sequence[Hashable | None] | None
 
 

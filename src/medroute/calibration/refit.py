@@ -17,7 +17,7 @@ from medroute.evaluation.metrics import log_loss
 from medroute.records.record import Failure, Record
 from medroute.release import manifest
 from medroute.release.copying import copy_release, require_empty
-from medroute.release.fingerprints import fingerprints, read_fingerprints
+from medroute.release.fingerprints import trained_on
 from medroute.release.freezing import freeze
 from medroute.release.provenance import record_calibration
 from medroute.release.stored import write_json
@@ -94,10 +94,8 @@ def _usable(
 
 def _not_trained_on(folder: Path, records: list[Record]) -> tuple[list[Record], list[Failure]]:
     """A model is too often right on what it learned from, so those records would promise too few errors."""
-    trained = read_fingerprints(folder, "trained")
-    known = [not trained.isdisjoint(fingerprints([record])) for record in records]
     reason = "the release was trained on this record or its article, so it cannot calibrate the release"
-    pairs = list(zip(records, known, strict=True))
+    pairs = list(zip(records, trained_on(folder, records), strict=True))
     return [r for r, met in pairs if not met], [r.fail(reason) for r, met in pairs if met]
 
 

@@ -45,6 +45,7 @@ class Review(Struct, frozen=True):
     review_steps: tuple[Step, ...] = ()  # most confident first
     set_floors: tuple[Floor, ...] = ()  # lowest coverage first
     hand_off_below: float | None = None
+    records: int = 0
 
     @classmethod
     def load(cls, path: Path) -> "Review":
@@ -77,12 +78,12 @@ class Review(Struct, frozen=True):
         if math.isfinite(self.threshold(max_error)):
             return None
         start = f"an error rate of {max_error:g} cannot be promised, so every answer is marked for review"
-        if not self.review_steps:
+        if not self.records:
             return f"{start}: this release stores no validation statistics; {REFIT}"
         rates = (rate / 100 for rate in range(math.floor(100 * max_error) + 1, 100))
         lowest = next((rate for rate in rates if math.isfinite(self.threshold(rate))), None)
         supported = f"support {lowest:g} at best" if lowest else "support no rate"
-        return f"{start}: the {self.review_steps[-1].answers} validation answers {supported}"
+        return f"{start}: the {self.records:,} validation answers {supported}"
 
     def floor(self, coverage: float) -> float:
         """The least probability that puts an option in the set; 0 where `coverage` cannot be promised."""
@@ -93,7 +94,7 @@ class Review(Struct, frozen=True):
         """Why every set holds every option at `coverage`; None where smaller sets can be promised."""
         if self.floor(coverage) > 0:
             return None
-        reason = "has too few validation answers" if self.review_steps else "stores no validation statistics"
+        reason = "has too few validation answers" if self.records else "stores no validation statistics"
         return f"at a coverage of {coverage:g} every set holds every option: this release {reason}; {REFIT}"
 
 

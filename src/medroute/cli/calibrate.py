@@ -51,6 +51,8 @@ def _account(qid: str, refit: Refit) -> Iterator[str]:
         loss = f"{losses[family]:.4f}" if family in losses else "not eligible"
         yield f"  {family:<26}{loss}{'  chosen' if family == stored['family'] else ''}"
     yield f"  {'the earlier calibration':<26}{refit.earlier_loss:.4f}"
+    if refit.earlier_loss < losses[stored["family"]]:
+        yield "  The refit does no better than the earlier calibration here; more records may change that."
     yield f"  {'--max-error':<26}answers left unmarked"
     for rate in _RATES:
         unmarked = max(

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from medroute.cli import options
 from medroute.errors import MedrouteError
+from medroute.extras import need
 
 if TYPE_CHECKING:
     from medroute.records.record import Answer, Failure, Record
@@ -83,6 +84,7 @@ def _check(args: argparse.Namespace) -> None:
         raise MedrouteError("Only one file can come from standard input. Name the records with --records.")
     if args.report is None:
         return
+    need("matplotlib", "evaluate")
     if args.report.suffix.lower() not in (".html", ".htm") or args.report.is_dir():
         raise MedrouteError(f"--report {args.report} must name an HTML file, such as report.html.")
     if not os.access(args.report.parent, os.W_OK):

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from medroute.calibration.review import Review, answer_sets, needs_review
+from medroute.calibration.review import Review
 from medroute.errors import MedrouteError
 from medroute.evaluation.figures import figures
 from medroute.evaluation.joining import Joined, join
@@ -17,6 +17,7 @@ from medroute.evaluation.reading import Ask, can_check_reading, reading_checks
 from medroute.records.question import Question
 from medroute.records.record import Answer, Failure, Record
 from medroute.release.fingerprints import seen
+from medroute.router.answers import AnswerMaker
 from medroute.router.release import Release
 from medroute.specialist import Floats
 
@@ -97,9 +98,8 @@ class Assessment:
                     "Name theirs with --release, or leave out --max-error, --coverage and --reading-checks."
                 )
             return figures(joined, prior) | self._seen(joined, [])
-        review = Review.load(folder / "calibration.json")
-        refusals = self._mark(joined, review)
-        result = figures(joined, prior, review.hand_off_below)
+        refusals = self._mark(joined, folder)
+        result = figures(joined, prior, Review.load(folder / "calibration.json").hand_off_below)
         if check_reading:
             result["reading_checks"] = reading_checks(self.release, joined, self.ask)
         return result | self._seen(joined, refusals)
@@ -120,20 +120,11 @@ class Assessment:
         named = self.release_named and digests == {None}
         return joined.question.qid in self.release.questions and (named or digests == {self.release.digest})
 
-    def _mark(self, joined: Joined, review: Review) -> list[str]:
+    def _mark(self, joined: Joined, folder: Path) -> list[str]:
         """Add review marks and sets as `predict` would, and say what could not be promised."""
-        probabilities, refusals = joined.scored.probabilities, []
-        if self.max_error:
-            refusals.append(review.no_threshold(self.max_error))
-            marks = needs_review(probabilities, review.threshold(self.max_error))
-            for answer, mark in zip(joined.answers, marks.tolist(), strict=True):
-                answer.needs_review = mark
-        if self.coverage:
-            refusals.append(review.no_floor(self.coverage))
-            sets = answer_sets(probabilities, review.floor(self.coverage))
-            for answer, members in zip(joined.answers, sets, strict=True):
-                answer.answer_set = list(compress(joined.question.options, members))
-        return [f"{text[0].upper()}{text[1:]}." for text in refusals if text]
+        maker = AnswerMaker(joined.question, folder, self.release.digest, self.max_error, self.coverage)
+        maker.add_review(joined.answers, joined.scored.probabilities)
+        return [f"{caveat[0].upper()}{caveat[1:]}." for caveat in maker.caveats]
 
 
 def _of(records: Sequence[Record | Failure], qid: str) -> list[Record]:

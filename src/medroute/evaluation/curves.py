@@ -14,7 +14,6 @@ def calibration_line(probability: Floats, happened: Floats) -> dict[str, float |
     """One option against the rest: slope 1 and intercepts 0 when calibrated. None where no fit exists."""
     from scipy.optimize import brentq
     from scipy.special import expit, logit
-    from sklearn.linear_model import LogisticRegression
 
     line: dict[str, float | None] = {"intercept": None, "slope": None, "intercept_with_slope": None}
     x = logit(np.clip(probability, CLIP, 1 - CLIP))
@@ -22,9 +21,24 @@ def calibration_line(probability: Floats, happened: Floats) -> dict[str, float |
     if len(yes) and len(no):
         line["intercept"] = float(brentq(lambda shift: expit(x + shift).sum() - len(yes), -60, 60))
         if yes.min() < no.max() and no.min() < yes.max():  # otherwise the slope is infinite
-            model = LogisticRegression(C=np.inf, tol=1e-10, max_iter=1000).fit(x[:, None], happened)
-            line |= {"slope": float(model.coef_[0, 0]), "intercept_with_slope": float(model.intercept_[0])}
+            line["slope"], line["intercept_with_slope"] = _logistic_regression(x, happened)
     return line
+
+
+def _logistic_regression(x: Floats, happened: Floats) -> tuple[float, float]:
+    """The unpenalised slope and intercept."""
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
+    def loss_and_gradient(line: Floats) -> tuple[float, Floats]:
+        z = line[0] * x + line[1]
+        residuals = expit(z) - happened
+        return (np.logaddexp(0, z) - happened * z).mean(), np.array(
+            [(residuals * x).mean(), residuals.mean()]
+        )
+
+    slope, intercept = minimize(loss_and_gradient, np.zeros(2), jac=True, tol=1e-10).x
+    return float(slope), float(intercept)
 
 
 def reliability(probability: Floats, happened: Floats) -> list[dict[str, float]]:

@@ -42,7 +42,9 @@ def means(clusters: Ints, **columns: Any) -> Estimates:
     """The mean of each column, over its rows that are not NaN or None."""
     values = {name: np.array(column, dtype=np.float64) for name, column in columns.items()}
     parts = {name: (np.nan_to_num(value), np.isfinite(value) * 1.0) for name, value in values.items()}
-    return estimate(lambda w: {name: ratio(w @ a, w @ b) for name, (a, b) in parts.items()}, clusters)
+    return estimate(
+        lambda w: {name: ratio(np.dot(w, a), np.dot(w, b)) for name, (a, b) in parts.items()}, clusters
+    )
 
 
 def _defined(value: float) -> float | None:

@@ -16,7 +16,7 @@ _ARTICLE_KEYS = ("pmcid", "article")
 
 
 def label_index(label: Any, question: Question) -> int:
-    """The option that a label names, by its name or its index from 0. Raises RecordError otherwise."""
+    """The option that a label names, by name, index from 0 or description. Raises RecordError otherwise."""
     text = _plain(label)
     if not text:
         raise RecordError(f"it has no label; {_expected(question)}")
@@ -33,6 +33,9 @@ def label_index(label: Any, question: Question) -> int:
         return names.index(text)
     if text.isdecimal() and len(text) < 10 and int(text) < len(names) and not numbered:
         return int(text)
+    descriptions = [_plain(description) for description in question.descriptions]
+    if descriptions.count(text) == 1 and not text.isdecimal():  # "mild", for a level named "0"
+        return descriptions.index(text)
     for words in _TRUTH:  # true for "yes", and the like
         if text in words and len(same := [name for name in names if name in words]) == 1:
             return names.index(same[0])
@@ -51,14 +54,14 @@ def with_label_indices(
             good.append(record)
         except RecordError as error:
             failures.append(record.fail(str(error)))
-    check_numbering(written, question)
+    _check_numbering(written, question)
     return good, labels, failures
 
 
-def check_numbering(labels: Iterable[Any], question: Question) -> None:
+def _check_numbering(written: set[str], question: Question) -> None:
     """Refuse labels that count from 1 or -1: most would pass as indices, and name the wrong option."""
     names = [_plain(option) for option in question.options]
-    written, count = {_plain(label) for label in labels}, len(names)
+    count = len(names)
     for stray, unused, first in (("-1", str(count - 1), "-1"), (str(count), "0", "1")):
         if stray in written and stray not in names and unused not in written and not _numbered_apart(names):
             raise MedrouteError(

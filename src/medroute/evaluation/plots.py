@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 Figures = Mapping[str, Any]
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")  # Okabe and Ito's
+FEWEST_JOINED = 20  # a bin with fewer records is mostly noise: it gets a point, but no line
 MOST_CELL_LABELS = 12  # options; beyond this the counts would not fit their cells
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -32,7 +33,8 @@ def plots(figures: Figures) -> Iterator[tuple[str, bytes]]:
     if "metrics" not in figures:
         return
     top = {"top answer": figures["reliability"]}
-    yield "Reliability of the top answer; a point's area shows its records", _svg(partial(_reliability, top))
+    key = f"area shows a bin's records, and the line joins bins of {FEWEST_JOINED} or more"
+    yield f"Reliability of the top answer: {key}", _svg(partial(_reliability, top))
     if len(figures["options"]) <= len(COLOURS):
         options = {name: option["reliability"] for name, option in figures["by_option"].items()}
         yield "Reliability of each option", _svg(partial(_reliability, options))
@@ -65,8 +67,8 @@ def _reliability(curves: Mapping[str, Sequence[Figures]], axes: Axes) -> None:
     axes.plot([0, 1], [0, 1], **_GUIDE)
     lines = []
     for bins, colour in zip(curves.values(), COLOURS, strict=False):
-        x, y, sizes = _column(bins, "probability"), _column(bins, "observed"), np.array(_column(bins, "n"))
-        lines += axes.plot(x, y, color=colour, linewidth=1)
+        x, y, sizes = (np.array(_column(bins, key)) for key in ("probability", "observed", "n"))
+        lines += axes.plot(x[sizes >= FEWEST_JOINED], y[sizes >= FEWEST_JOINED], color=colour, linewidth=1)
         axes.scatter(x, y, 4 + 300 * sizes / sizes.sum(), colour, alpha=0.8, linewidths=0, clip_on=False)
     axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="predicted probability", ylabel="observed share")
     if len(curves) > 1:
