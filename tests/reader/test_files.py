@@ -15,8 +15,8 @@ from medroute.errors import MedrouteError
 from medroute.reader.base import locate_base, weight_files
 from medroute.reader.config import ReaderConfig
 from medroute.reader.engine import Reader
-from medroute.reader.panel import load_panel, mean_of_probabilities
-from medroute.reader.sequence import laya_sequences
+from medroute.reader.panel import Panel, load_panel, mean_of_probabilities
+from medroute.reader.sequence import MASK, cloze_sequence, laya_sequences
 from medroute.specialist import Settings
 
 PUBLISHED = {"adapters": {"targets": ["q_proj"], "r": 16, "alpha": 32, "dropout": 0.05}, "max_len": 768}
@@ -139,3 +139,27 @@ def test_the_miniature_reader_gives_the_published_procedures_probabilities(minia
     np.testing.assert_allclose(
         Calibration.load(folder / "calibration.json").apply(logits), expected, atol=1e-5
     )
+
+
+def test_a_panel_averages_its_readers_notes_cuts_and_fails_a_record_alone(make_reader):
+    readers = [Reader(make_reader("bert", "cloze", seed=seed)[0], Settings()) for seed in (0, 1)]
+
+    def encode(reader, state, max_len):
+        return cloze_sequence(
+            reader.tokenizer, body=[state["text"]], after=[state["ask"], MASK], max_len=max_len
+        )
+
+    def score(members, states):
+        return Panel("s", members, False, False, 40).score(states, encode, 3, "abstract")
+
+    states = [
+        {"text": "short", "ask": "?"},
+        {"text": "", "ask": "?" * 50},
+        {"text": "long " * 20, "ask": "?"},
+    ]
+    scores = score(readers, states)
+    assert (list(scores.errors), scores.passes[0]) == ([1], 2)
+    assert scores.notes == {2: ["the abstract was cut to fit the reader's 40 tokens"]}
+    alone = [softmax(score([reader], states[::2]).logits, axis=1) for reader in readers]
+    np.testing.assert_allclose(np.exp(scores.logits[::2]), np.mean(alone, axis=0), atol=1e-6)
+    assert list(score(readers, states[1:2]).errors) == [0]

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -83,3 +84,16 @@ def test_a_damaged_tokenizer(tmp_path):
     (tmp_path / "tokenizer.json").write_text("{")
     with pytest.raises(MedrouteError, match="is not a tokenizer"):
         Tokenizer(tmp_path / "tokenizer.json")
+
+
+def test_a_broken_character_fails_its_record(laya):
+    with pytest.raises(RecordError, match="broken Unicode"):
+        laya_sequence(laya, {"a": "\ud83d"}, question(), 500)
+
+
+def test_a_base_needs_a_tokenizer_only_when_the_reader_has_none(make_config, tmp_path):
+    config = make_config()
+    Path(config.base, "tokenizer.json").rename(tmp_path / "tokenizer.json")
+    assert len(load_tokenizer(config, tmp_path).encode("abc")) == 3
+    with pytest.raises(MedrouteError, match="save_pretrained"):
+        load_tokenizer(config)

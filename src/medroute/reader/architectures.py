@@ -9,11 +9,12 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import msgspec
+import torch
 from torch import Tensor
 from torch.nn.functional import gelu, layer_norm, rms_norm, silu
 
 from medroute.reader.batching import Batch, at_markers
-from medroute.reader.kernels import TILE_ROWS, Linear, attend, rotary_table, rotate
+from medroute.reader.kernels import Linear, attend, rotary_table, rotate, row_tiles
 from medroute.reader.runtime import Runtime
 
 Shapes = dict[str, tuple[int, ...]]
@@ -89,18 +90,26 @@ class Qwen3(Common, frozen=True, kw_only=True, tag="qwen3"):
         return embedded.to(runtime.dtype)
 
     def step(self, x: Tensor, layer: Layer, batch: Batch, markers_only: bool) -> Tensor:
-        linear, norm = layer.linear, layer.norm
-        h = self._norm(x, norm["input_layernorm"])
-        q, k, v = (linear[f"self_attn.{n}_proj"](h).unflatten(-1, (-1, self.head_dim)) for n in "qkv")
-        cos, sin = rotary_table(q, (self.rope_parameters or self).rope_theta)
-        scales = norm["self_attn.q_norm"], norm["self_attn.k_norm"]
-        q, k = layer.fuse(_norm_and_rotate)(q, k, *scales, cos, sin, self.rms_norm_eps)
-        x += linear["self_attn.o_proj"](attend(q, k, v, batch.mask, layer.runtime, causal=True))
-        for rows in [x] if layer.runtime.buckets else x.split(TILE_ROWS, dim=1):
-            h = self._norm(rows, norm["post_attention_layernorm"])
-            gated = layer.fuse(_silu_gate)(linear["mlp.gate_proj"](h), linear["mlp.up_proj"](h))
-            rows += linear["mlp.down_proj"](gated)
+        theta = (self.rope_parameters or self).rope_theta
+        cos, sin = rotary_table(x, self.head_dim, theta)
+        tiles = row_tiles(x.shape[1], layer.runtime)
+        parts = zip(*(self._project(x[:, t], layer, cos[t], sin[t]) for t in tiles), strict=True)
+        q, k, v = (torch.cat(part, dim=1) if len(tiles) > 1 else part[0] for part in parts)
+        mixed = attend(q, k, v, batch.mask, layer.runtime, causal=True)
+        for tile in tiles:
+            rows = x[:, tile]
+            rows += layer.linear["self_attn.o_proj"](mixed[:, tile])
+            h = self._norm(rows, layer.norm["post_attention_layernorm"])
+            gated = layer.fuse(_silu_gate)(layer.linear["mlp.gate_proj"](h), layer.linear["mlp.up_proj"](h))
+            rows += layer.linear["mlp.down_proj"](gated)
         return at_markers(x, batch.markers) if markers_only else x
+
+    def _project(self, x: Tensor, layer: Layer, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        h = self._norm(x, layer.norm["input_layernorm"])
+        q, k, v = (layer.linear[f"self_attn.{n}_proj"](h).unflatten(-1, (-1, self.head_dim)) for n in "qkv")
+        scales = layer.norm["self_attn.q_norm"], layer.norm["self_attn.k_norm"]
+        q, k = layer.fuse(_norm_and_rotate)(q, k, *scales, cos, sin, self.rms_norm_eps)
+        return q, k, v
 
     def finish(self, x: Tensor, norm: dict[str, Tensor]) -> Tensor:
         return self._norm(x, norm["norm"])
@@ -110,7 +119,11 @@ class Qwen3(Common, frozen=True, kw_only=True, tag="qwen3"):
 
 
 def _rms_norm(x: Tensor, weight: Tensor, eps: float) -> Tensor:
-    return rms_norm(x, weight.shape, weight.to(x.dtype), eps)
+    if x.is_cuda:
+        return rms_norm(x, weight.shape, weight.to(x.dtype), eps)
+    # A CPU has no fused kernel for it, and this takes half the passes over memory.
+    length = torch.linalg.vector_norm(x, dim=-1, keepdim=True, dtype=torch.float32)
+    return torch.mul(x, torch.rsqrt(length.square() / x.shape[-1] + eps)).mul_(weight).to(x.dtype)
 
 
 def _norm_and_rotate(
@@ -156,7 +169,7 @@ class ModernBert(Common, frozen=True, kw_only=True, tag="modernbert"):
         window, theta = self._reach(layer.number)
         h = self._norm(x, norm["attn_norm"]) if layer.number else x
         qk, v = linear["attn.Wqkv"](h).unflatten(-1, (3 * heads, -1)).split(2 * heads, dim=2)
-        q, k = layer.fuse(rotate)(qk, *rotary_table(qk, theta)).chunk(2, dim=2)
+        q, k = layer.fuse(rotate)(qk, *rotary_table(qk, qk.shape[-1], theta)).chunk(2, dim=2)
         mixed = attend(q, k, v, batch.mask, layer.runtime, causal=False, window=window)
         if markers_only:
             x, mixed = at_markers(x, batch.markers), at_markers(mixed, batch.markers)

@@ -9,19 +9,28 @@ from medroute.errors import MedrouteError
 from medroute.reader.config import ReaderConfig
 
 SINGLE_FILE = "model.safetensors"
+TOKENIZER = "tokenizer.json"
 SHARD_INDEX = "model.safetensors.index.json"
 
 
-def locate_base(config: ReaderConfig, override: str | None = None) -> Path:
-    """The folder with the base's config and weights. `override` is a folder or a Hub `name[@revision]`."""
+def locate_base(config: ReaderConfig, override: str | None = None, *, tokenizer: bool = False) -> Path:
+    """The folder with the base's config, its weights and, if asked, its tokenizer.
+
+    `override` is a folder or a Hub `name[@revision]`.
+    """
     name, revision = _name_and_revision(config, override)
     folder = Path(name).expanduser()
     if not folder.is_dir():
-        folder = _from_hub(name, revision)
+        folder = _from_hub(name, revision, tokenizer)
     if not _is_complete(folder):
         raise MedrouteError(
             f"The base {name} lacks config.json or its .safetensors weights. medroute loads no other "
             "format, since a pickle can run code; give --base a folder that holds both."
+        )
+    if tokenizer and not (folder / TOKENIZER).is_file():
+        raise MedrouteError(
+            f"The base {name} has no {TOKENIZER}. Save its model and tokenizer to a folder with "
+            "transformers' save_pretrained, which writes one, and give that folder as --base."
         )
     return folder
 
@@ -58,18 +67,21 @@ def _is_complete(folder: Path) -> bool:
     return all(path.is_file() for path in (folder / "config.json", *weight_files(folder)))
 
 
-def _from_hub(name: str, revision: str | None) -> Path:
+def _from_hub(name: str, revision: str | None, tokenizer: bool) -> Path:
     import huggingface_hub as hub
 
     try:
-        cached = hub.try_to_load_from_cache(name, "config.json", revision=revision)
+        cached = hub.try_to_load_from_cache(
+            name, TOKENIZER if tokenizer else "config.json", revision=revision
+        )
         if isinstance(cached, str) and _is_complete(Path(cached).parent):
             return Path(cached).parent
         files = ["config.json", "tokenizer*.json", SHARD_INDEX, "model*.safetensors"]
+        hub.logging.set_verbosity_error()
         return Path(hub.snapshot_download(name, revision=revision, allow_patterns=files))
     except Exception as error:  # the Hub client passes on the errors of whichever HTTP library it uses
+        reason = str(error).strip().partition("\n")[0]
         raise MedrouteError(
-            f"The base {name} is not a folder here and could not be downloaded "
-            f"({str(error).strip().partition(chr(10))[0]}). Check the name and the network, or copy the "
-            "model's folder to this machine and give it as --base."
+            f"The base {name} is not a folder here and could not be downloaded ({reason}). Check the name "
+            "and the network, or copy the model's folder to this machine and give it as --base."
         ) from None

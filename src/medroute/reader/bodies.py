@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,7 +14,7 @@ from medroute.reader.architectures import Architecture, Layer, match_architectur
 from medroute.reader.base import read_base_config
 from medroute.reader.batching import Batch, at_markers
 from medroute.reader.config import ReaderConfig
-from medroute.reader.kernels import Linear
+from medroute.reader.kernels import Linear, attention_backends, onednn_linear
 from medroute.reader.runtime import GB, Runtime
 from medroute.reader.weights import Checkpoint, Lora, load_pretrained, trunk
 
@@ -165,12 +165,16 @@ class AnyBase:
         lora = Lora(config.adapters, trained, {name: weight.shape for name, weight in weights.items()})
         for name in lora.pairs:
             weights[name].copy_(lora.merge(name, weights[name], runtime.device))
+        for module in self.model.modules():
+            if runtime.onednn and type(module) is nn.Linear:
+                vars(module)["forward"] = partial(onednn_linear, weight=module.weight, bias=module.bias)
 
     def read(self, groups: Sequence[Batch], markers_only: bool) -> list[Tensor]:
         states = []
         for group in groups:
             used = int(group.mask.sum(1).max())  # a bucket may be longer than the base's table of positions
-            hidden = self.model(input_ids=group.ids[:, :used], attention_mask=group.mask[:, :used])[0]
+            with attention_backends(group.ids.device):
+                hidden = self.model(input_ids=group.ids[:, :used], attention_mask=group.mask[:, :used])[0]
             hidden = nn.functional.pad(hidden, (0, 0, 0, group.ids.shape[1] - used))
             states.append(at_markers(hidden, group.markers) if markers_only else hidden)
         return states

@@ -9,11 +9,10 @@ from torch import Tensor
 
 from medroute.errors import MedrouteError
 from medroute.reader.base import locate_base
-from medroute.reader.batching import Batch, bucketed, pad, within_budget
+from medroute.reader.batching import bucketed, pad, within_budget
 from medroute.reader.bodies import Body, load_body
 from medroute.reader.config import ReaderConfig
-from medroute.reader.heads import decide, load_head
-from medroute.reader.kernels import attention_backends
+from medroute.reader.frozen_heads import load_head
 from medroute.reader.runtime import Runtime, choose_runtime
 from medroute.reader.sequence import Tokens, load_tokenizer
 from medroute.reader.weights import WRONG_BASE, read_tensors
@@ -29,7 +28,7 @@ class Engine:
         self, config: ReaderConfig, body: Body, trained: Mapping[str, Tensor], runtime: Runtime
     ) -> None:
         self.config, self.body, self.runtime = config, body, runtime
-        self.head = load_head(config, trained, body.hidden_size).to(runtime.device)
+        self.head = load_head(config, trained, body.hidden_size, runtime)
         self.budget = BATCH_TOKENS
 
     def run(self, sequences: Sequence[Tokens]) -> list[Floats]:
@@ -64,18 +63,10 @@ class Engine:
     def _read(self, batch: Sequence[Tokens]) -> list[Floats]:
         device = self.runtime.device
         groups = bucketed(batch, device) if self.runtime.buckets else [pad([one], device) for one in batch]
-        with attention_backends(device):
-            states = self.body.read(groups, markers_only=self.config.head == "cloze")
-            values = [self._score(hidden, group) for hidden, group in zip(states, groups, strict=True)]
+        states = self.body.read(groups, markers_only=self.config.head == "cloze")
+        values = [self.head(hidden, group) for hidden, group in zip(states, groups, strict=True)]
         rows = [row for group in values for row in group.cpu().double().numpy()]
         return [row[: len(one.markers)] for row, one in zip(rows, batch, strict=True)]
-
-    def _score(self, hidden: Tensor, group: Batch) -> Tensor:
-        if self.config.head == "cloze":
-            values: Tensor = self.head.get_submodule("cloze")(hidden)
-            return values
-        with torch.autocast(hidden.device.type, torch.bfloat16, enabled=self.runtime.dtype == torch.bfloat16):
-            return decide(self.head, hidden, group, padded=self.runtime.buckets)
 
 
 class Reader(Engine):

@@ -1,6 +1,5 @@
 """The two heads that turn a base's hidden states into values at the markers."""
 
-from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
@@ -8,9 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from medroute.errors import MedrouteError
-from medroute.reader.batching import Batch, at_markers
 from medroute.reader.config import ReaderConfig
-from medroute.reader.weights import BASE, NO_CLOZE, WRONG_BASE
+from medroute.reader.weights import NO_CLOZE
 
 
 class ClozeHead(nn.Module):
@@ -71,37 +69,3 @@ def decision_model(config: ReaderConfig, base: nn.Module, hidden: int, *, no_ini
 
     encoder = Encoder(base, nn.Linear(hidden, config.projection), config.projection)
     return DecisionModel(encoder, config.head_layers, config.n_act, no_init=no_init)
-
-
-def load_head(config: ReaderConfig, trained: Mapping[str, Tensor], hidden: int) -> nn.Module:
-    """A reader's head alone, frozen, under its published names."""
-    tensors = {name: tensor for name, tensor in trained.items() if not name.startswith(BASE)}
-    if config.head == "cloze":
-        head: nn.Module = nn.ModuleDict({"cloze": ClozeHead(hidden, len(config.words))})
-    else:
-        head = decision_model(config, nn.Identity(), hidden, no_init=True)
-        del head.act_head, head.temperature  # never trained, never read
-    wanted = head.state_dict()
-    for name in wanted.keys() | {
-        name for name in tensors if not name.startswith(("act_head.", "temperature"))
-    }:
-        if name not in wanted or name not in tensors or wanted[name].shape != tensors[name].shape:
-            raise MedrouteError(f"The reader's {name} does not fit its config and this base. {WRONG_BASE}")
-    head.load_state_dict(tensors, strict=False)
-    return head.eval()
-
-
-def decide(model: Any, hidden: Tensor, batch: Batch, padded: bool) -> Tensor:
-    """`DecisionModel.forward`'s logits, (batch, markers, 1), with its last layer at the markers alone."""
-    x = model.encoder.proj(hidden) + model.type_emb(batch.types).unsqueeze(1)
-    layers = [] if model.head is None else list(model.head.layers)
-    padding = ~batch.mask if padded else None
-    for layer in layers:
-        queries = keys = layer.norm1(x)
-        if layer is layers[-1]:
-            x, queries = at_markers(x, batch.markers), at_markers(keys, batch.markers)
-        x = x + layer.self_attn(queries, keys, keys, key_padding_mask=padding, need_weights=False)[0]
-        x = x + layer.linear2(layer.activation(layer.linear1(layer.norm2(x))))
-    with torch.autocast(x.device.type, enabled=False):
-        logits: Tensor = model.scorer((x if layers else at_markers(x, batch.markers)).float())
-    return logits

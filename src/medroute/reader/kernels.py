@@ -23,16 +23,22 @@ class Linear:
     def __init__(self, weight: Tensor, runtime: Runtime, bias: Tensor | None = None) -> None:
         weight = weight.to(runtime.device, runtime.dtype)
         self.weight = torch.ops.mkldnn._reorder_linear_weight(weight, TILE_ROWS) if runtime.onednn else weight
-        self.bias = bias
-        self.product = _onednn_linear if runtime.onednn else linear
+        self.bias = None if bias is None else bias.to(runtime.device, runtime.dtype)
+        self.product = onednn_linear if runtime.onednn else linear
 
     def __call__(self, x: Tensor) -> Tensor:
         return self.product(x.to(self.weight.dtype), self.weight, self.bias)
 
 
-def _onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     product: Tensor = torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
     return product
+
+
+def row_tiles(length: int, runtime: Runtime) -> list[slice]:
+    """The pieces in which to take a sequence through the steps that treat each token alone."""
+    step = length if runtime.buckets else TILE_ROWS
+    return [slice(start, start + step) for start in range(0, length, step)]
 
 
 @lru_cache(maxsize=8)
@@ -42,10 +48,10 @@ def _angles(length: int, size: int, theta: float, device: torch.device, dtype: t
     return torch.stack((angles.cos(), angles.sin())).to(device, dtype)
 
 
-def rotary_table(x: Tensor, theta: float) -> Tensor:
-    """The cosines and sines, (2, length, 1, size), for `x` of shape (batch, length, heads, size)."""
+def rotary_table(x: Tensor, size: int, theta: float) -> Tensor:
+    """The cosines and sines, (2, length, 1, size), for `x` of shape (batch, length, ...)."""
     length = x.shape[1]
-    return _angles(1 << length.bit_length(), x.shape[-1], theta, x.device, x.dtype)[:, :length]
+    return _angles(1 << length.bit_length(), size, theta, x.device, x.dtype)[:, :length]
 
 
 def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
@@ -69,8 +75,8 @@ def attend(
 ) -> Tensor:
     """Attention from (batch, length, heads, size) to (batch, length, heads * size). May overwrite `q`.
 
-    `k` and `v` may have fewer heads. `mask` is false at padding, which only buckets have. With `window`,
-    a token sees that many positions to each side.
+    `k` and `v` may have fewer heads, and `q` fewer positions if each sees every key. `mask` is false at
+    padding, which only buckets have. With `window`, a token sees that many positions to each side.
     """
     q, k, v = (part.transpose(1, 2) for part in (q, k, v))
     if window is not None and not runtime.buckets:
@@ -83,7 +89,8 @@ def attend(
         allowed = mask[:, None, None, :] if runtime.buckets else None
         if allowed is not None and window is not None:  # padding may see padding: an empty row would be NaN
             allowed = (allowed | ~mask[:, None, :, None]) & _near(q.shape[2], window, q.device)
-        mixed = scaled_dot_product_attention(q, k, v, allowed)
+        with attention_backends(q.device):
+            mixed = scaled_dot_product_attention(q, k, v, allowed)
     return mixed.transpose(1, 2).flatten(2)
 
 
@@ -131,9 +138,9 @@ def _head_by_head(q: Tensor, k: Tensor, v: Tensor, causal: bool) -> Tensor:
         for start in range(0, length, rows):
             block = queries[:, start : start + rows]
             count = block.shape[1]
-            end = start + count if causal else length
-            scores = _onednn_linear(block, keys[:end])
+            end = start + count if causal else None
+            scores = onednn_linear(block, keys[:end])
             if future is not None:
                 scores[..., start:] += future[:count, :count]
-            block.copy_(_onednn_linear(torch.softmax(scores, -1, out=scores), values[:end].T))
+            block.copy_(onednn_linear(torch.softmax(scores, -1, out=scores), values[:end].T))
     return q

@@ -9,7 +9,7 @@ from typing import Any
 import tokenizers
 
 from medroute.errors import MedrouteError, RecordError
-from medroute.reader.base import locate_base
+from medroute.reader.base import TOKENIZER, locate_base
 from medroute.reader.config import ReaderConfig
 from medroute.records.question import Question, QuestionType, State
 
@@ -56,7 +56,11 @@ class Tokenizer:
 
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         """Each text alone, in parallel and without holding the interpreter."""
-        return [one.ids for one in self.backend.encode_batch_fast(list(texts), add_special_tokens=False)]
+        try:
+            encodings = self.backend.encode_batch_fast(list(texts), add_special_tokens=False)
+        except (TypeError, UnicodeError):  # half of a surrogate pair, which UTF-8 cannot hold
+            raise RecordError("the text holds a broken Unicode character; decode its source again") from None
+        return [one.ids for one in encodings]
 
     def word(self, text: str) -> int:
         """The id of a word that must be one token."""
@@ -79,9 +83,9 @@ def load_tokenizer(config: ReaderConfig, folder: Path | None = None, base: str |
     A cloze reads "[MASK]" in an article as text. The published procedure reads a special token's
     spelling as that token, so Laya's sequence does too.
     """
-    if folder is None or not (folder / "tokenizer.json").is_file():
-        folder = locate_base(config, base)
-    return Tokenizer(folder / "tokenizer.json", specials_as_text=config.head == "cloze")
+    if folder is None or not (folder / TOKENIZER).is_file():
+        folder = locate_base(config, base, tokenizer=True)
+    return Tokenizer(folder / TOKENIZER, specials_as_text=config.head == "cloze")
 
 
 def laya_tail(tokenizer: Tokenizer, question: Question) -> Tokens:
