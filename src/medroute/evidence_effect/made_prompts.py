@@ -22,7 +22,8 @@ _OUTCOMES = [
         rf"(?:^|, |that |while |whereas |but ){_NAME}(?: \([^()]*\))?(?: (?:in|of|for) the [\w -]+ groups?)?"
         r" (?:was|were|did not|significantly|increased|decreased|improved|differed|remained|occurred)\b",
         r"\b(?:difference|effect|reduction|increase|decrease|improvement|change)s?"
-        rf"(?: (?:was|were|between)[\w -]{{0,50}}?)? (?:in terms of|in|on|regarding|with respect to) {_NAME}{_ENDS}",
+        rf"(?: (?:was|were|between)[\w -]{{0,50}}?)?"
+        rf" (?:in terms of|in|on|regarding|with respect to) {_NAME}{_ENDS}",
         rf"\b(?:higher|lower|greater|fewer|less|more|reduced|increased|decreased|shorter|longer|improved) "
         rf"{_NAME}{_ENDS}",
         rf"(?:\), |\),? and ){_NAME} \([^()]*\d",
@@ -47,7 +48,7 @@ def made_prompts(
     made: list[Prompt] = []
     for row in sorted(range(len(findings)), key=lambda row: -findings[row]):
         sentence = index.sentences[row]
-        if len(made) >= most or findings[row] < -4.5:
+        if len(made) >= most or findings[row] < -4:
             break
         if sentence.section.kind not in ("results", "abstract"):
             continue

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import sqrt
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -93,9 +94,7 @@ class Ranker:
     def _finding(self, terms: list[str]) -> float:
         distinct = dict.fromkeys(terms)
         weight = self.file.finding.get
-        return (
-            weight("", 0.0) + sum([weight(term, 0.0) for term in distinct]) / float(len(distinct) + 1) ** 0.5
-        )
+        return weight("", 0.0) + sum([weight(term, 0.0) for term in distinct]) / sqrt(len(distinct) + 1)
 
 
 def _shift(values: Floats, by: int) -> Floats:

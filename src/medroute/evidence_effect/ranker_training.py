@@ -78,7 +78,9 @@ def _fit_network(features: list[torch.Tensor], marked: list[torch.Tensor], seed:
     hidden = [nn.Linear(features[0].shape[1], WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH), nn.ReLU()]
     network = nn.Sequential(*hidden, nn.Linear(WIDTH, 1))
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
-    steps = [step for _ in range(EPOCHS) for step in torch.randperm(len(features)).split(PROMPTS_A_STEP)]
+    steps = [
+        step for _ in range(EPOCHS) for step in torch.split(torch.randperm(len(features)), PROMPTS_A_STEP)
+    ]
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 6e-3, total_steps=len(steps))
     for step in steps:
         rows = step.tolist()

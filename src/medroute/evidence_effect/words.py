@@ -5,50 +5,16 @@ import unicodedata
 from functools import lru_cache
 
 WORD = re.compile(r"[^\W\d_]+|\d+(?:\.\d+)?")
-STOP = frozenset(
-    [
-        "a",
-        "an",
-        "and",
-        "are",
-        "as",
-        "at",
-        "be",
-        "been",
-        "by",
-        "for",
-        "from",
-        "group",
-        "groups",
-        "in",
-        "is",
-        "of",
-        "on",
-        "or",
-        "patient",
-        "patients",
-        "received",
-        "receiving",
-        "s",
-        "than",
-        "that",
-        "the",
-        "these",
-        "this",
-        "those",
-        "to",
-        "versus",
-        "vs",
-        "was",
-        "were",
-        "with",
-    ]
+_STOP_WORDS = (
+    "a an and are as at be been by for from group groups in is of on or patient patients received receiving "
+    "s than that the these this those to versus vs was were with"
 )
+STOP = frozenset(_STOP_WORDS.split())
 _SPELLING = re.compile(r"ae|oe|our|iz|yz|ph")
 _PLAIN = {"ae": "e", "oe": "e", "our": "or", "iz": "is", "yz": "ys", "ph": "f"}
 _DEFINITION = re.compile(r"[(\[]\s*([A-Za-z][\w+/-]{1,9})(?:\s+group)?\s*[)\];,]")
-_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
-_DIGITS = {name: str(value) for value, name in enumerate(_NUMBERS)}
+_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
+_DIGITS = {name: str(value) for value, name in enumerate(_NUMBERS.split())}
 
 
 @lru_cache(maxsize=1 << 17)

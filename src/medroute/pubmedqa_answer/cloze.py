@@ -3,7 +3,7 @@
 import re
 
 from medroute.reader.hints import with_hints
-from medroute.reader.sequence import MASK, Tokenizer, Tokens, cloze_sequence
+from medroute.reader.sequence import MASK, Piece, Tokenizer, Tokens, cloze_sequence
 from medroute.records.question import State
 
 _RESULTS = re.compile(r"RESULT|FINDING", re.IGNORECASE)
@@ -14,7 +14,7 @@ def as_cloze(tokenizer: Tokenizer, state: State, max_len: int) -> Tokens:
     contexts = sorted(state["contexts"], key=lambda context: bool(_RESULTS.search(context["section"] or "")))
     text = "\n".join(with_hints(context["text"]) for context in contexts)
     question = " ".join(state["question"].split())
-    after = [f"\nQuestion: {question}\nAnswer:", MASK, "."]
+    after: list[Piece] = [f"\nQuestion: {question}\nAnswer:", MASK, "."]
     prompt = cloze_sequence(tokenizer, body=[], after=after, max_len=max_len)
     body = tokenizer.encode(text)
     kept, start = body[len(prompt.ids) - max_len :] if len(prompt.ids) < max_len else [], len(tokenizer.start)

@@ -31,35 +31,11 @@ _WORDINGS = [
     ("Is {o} the same with {i} and {c}?", (SAME,)),
     ("Is {i} comparable to {c} in {o}?", (SAME,)),
 ]
-_VERBS = [
-    "improve",
-    "reduce",
-    "increase",
-    "decrease",
-    "enhance",
-    "prevent",
-    "affect",
-    "influence",
-    "alter",
-    "change",
-    "lower",
-    "produce",
-    "provide",
-    "induce",
-    "attenuate",
-    "promote",
-    "result",
-    "lead",
-    "appear",
-    "seem",
-    "offer",
-    "show",
-    "differ",
-    "accelerate",
-    "shorten",
-    "cause",
-]
-_FORMS = {form: verb for verb in _VERBS for form in (verb + "s", verb.removesuffix("e") + "ed")}
+_VERBS = (
+    "improve reduce increase decrease enhance prevent affect influence alter change lower produce provide "
+    "induce attenuate promote result lead appear seem offer show differ accelerate shorten cause"
+)
+_FORMS = {form: verb for verb in _VERBS.split() for form in (verb + "s", verb.removesuffix("e") + "ed")}
 _LEAD_IN = re.compile(
     r"^.{0,70}?\b(?:suggest|show|indicat|demonstrat|found|conclud|reveal)\w* that |^In [^,]{0,60}, "
 )

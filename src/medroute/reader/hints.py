@@ -17,6 +17,7 @@ _TIDY = [
     for pattern, replacement in (
         (r"[\s\u200b]+", " "),
         (r"[\u2010-\u2015\u2212]", "-"),
+        (r"\b10\.\d{4}/\S{1,60}?\.[tg]\d{3}", ""),  # a table's or figure's DOI
         (r"(?<=\d)·(?=\d)", "."),
         (r"(?<=\d),(?=\d{3}\b)(?<!\b0,)", ""),
         (r"(?<=\b0),(?=\d)", "."),
@@ -24,12 +25,19 @@ _TIDY = [
         (r"\b\d{1,6}/\d{1,6}(?:[;,] (?=[\d.]+%)| (?=[(\[][\d.]+%))", ""),  # the percentage says it too
         (r" ?\[ ?\d{1,3}(?: ?[,-] ?\d{1,3}){0,9} ?\]", ""),
         (r"(?i) ?[(\[] ?(?:see )?(?:table|fig)[\w .,]{1,22}[)\]]|[;,] (?:table|fig)[\w .]{1,9}(?=\))", ""),
-        (rf" ?[(\[] ?(?:±|S\.?[DE]M?\.?)[ ,:=]{{0,3}}{_N}%? ?[)\]]| ?± ?{_N}|,? S[DE]M? ?=? ?{_N}", "±"),
+        (
+            rf" ?[(\[] ?(?:±|S\.?[DE]M?\.?)[ ,:=]{{0,3}}{_N}%? ?[)\]]"
+            rf"| ?± ?{_N}|,? ?\bS[DE]M?[ ,:=]{{1,3}}{_N}%?",
+            "±",
+        ),
     )
 ]
 _P_VALUE = re.compile(
-    rf"(?i)\bp(?:[ -]?values?)?(?: (?:of|was|for \w+))? ?([<>≤≥=:]{{0,2}}) ?({_N})(?: ?[x×] ?10 ?-\d+|e-\d+)?"
+    rf"(?i)\bp(?:[ -]?values?)?(?: (?:of|was|for \w+))? ?([<>≤≥=:]{{0,2}}) ?({_N})"
+    r"(?: ?[x×] ?10 ?-\d+|e-\d+)?"
 )
+# A table row's last cell.
+_P_CELL = re.compile(r"(?<=[\d)%±] )(<?) ?(0?\.\d{2,4})(?= ?[*†‡]*(?: [A-Z]|$))")
 _INTERVAL = re.compile(
     rf"(?i)(?:9[05] ?% ?)?(?:confidence intervals?(?: [(\[]CI[)\]])?|\bCIs?\b)(?: 95 ?%)?[ ,:=]{{0,3}}"
     rf"(?:of )?([(\[])?\+?({_N}) ?%? ?(?:to|[,;~-]) ?\+?({_N})%?(?(1)[)\]]?)"
@@ -47,7 +55,7 @@ def with_hints(text: str) -> str:
     text = unicodedata.normalize("NFKC", text)
     for pattern, replacement in _TIDY:
         text = pattern.sub(replacement, text)
-    text = _INTERVAL.sub(_interval, _P_VALUE.sub(_p_value, text))
+    text = _INTERVAL.sub(_interval, _P_CELL.sub(_p_value, _P_VALUE.sub(_p_value, text)))
     for position, hint in sorted(_comparisons(text).items(), reverse=True):
         text = f"{text[:position]}{hint} {text[position:]}"
     return text.replace("±", "").strip()
@@ -93,7 +101,7 @@ def _comparisons(text: str) -> dict[int, str]:
         size = 3 if len(run) % 2 and len(run) % 3 == 0 else 2
         if len(run) % size == 0:
             compared += [run[at : at + size] for at in range(0, len(run), size)]
-    hints = {}
+    hints: dict[int, str] = {}
     for group in compared:
         group.sort(key=_value)
         if _value(group[0]) < _value(group[-1]):

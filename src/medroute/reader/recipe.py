@@ -24,6 +24,8 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
     warmup: float = 0.0  # the share of the steps
     weight_decay: float = 0.01
     clip: float = 1.0
+    frozen_layers: int = 0  # the lowest layers' adapters are not trained, which saves their backward pass
+    compile: bool = False  # faster after a slow start; it pads to max_len, and a CPU needs a C++ compiler
     recompute: bool = False  # gradient checkpointing: slower, in far less memory
 
 

@@ -36,8 +36,8 @@ from medroute.specialist import Settings
 from medroute.training import TrainingJob
 
 CHECKPOINT_SECONDS = 120
-TOKENS_A_PASS = {"cuda": 32768, "cpu": 2048}  # a step's gradient is summed over passes of this size
-LONGEST_COMPILED = 1024
+TOKENS_A_PASS = {"cuda": 32768, "cpu": 1024}  # a step's gradient is summed over passes of this size
+LONGEST_SHORT = 1024
 
 
 class Example(NamedTuple):
@@ -101,12 +101,11 @@ def train_reader(run: Run, work: Path, progress: Callable[[str], None]) -> Path:
         optimizer.load_state_dict(saved["optimizer"])
         done = saved["done"]
         progress(f"{folder.name}: resuming after step {done}")
-    compiled = _compile(model, device, len(steps) - done)
     loader: Any = DataLoader(
         steps[done:],  # type: ignore[arg-type]
         batch_size=None,
-        collate_fn=partial(_passes, run, device, compiled),
-        num_workers=4 if compiled else 0,
+        collate_fn=partial(_passes, run, device),
+        num_workers=4 if device.type == "cuda" and schedule.compile else 0,
     )
     losses, saved_at = [], time.monotonic()
     for step, passes in enumerate(loader, done + 1):
@@ -140,19 +139,19 @@ def _new_model(run: Run) -> tuple[ReaderModel, torch.device]:
         if ReaderConfig.load(run.start).words != run.recipe.reader.words:
             tensors |= {name: t for name, t in trained_tensors(model).items() if "cloze.words." in name}
         load_trained(model, tensors)
+    _layers(model)[: run.recipe.schedule.frozen_layers].requires_grad_(False)
+    if device.type == "cpu" and run.recipe.reader.max_len <= LONGEST_SHORT:
+        model.net.encoder.base.set_attn_implementation("eager")  # the fused kernel is slow to go back through
+    for layer in _layers(model) if run.recipe.schedule.compile else ():
+        layer.compile(dynamic=False)
     if run.recipe.schedule.recompute:
-        model.net.encoder.base.gradient_checkpointing_enable({"use_reentrant": False})
+        model.net.encoder.base.activation_checkpointing_enable()
     return model.to(device).train(), device
 
 
-def _compile(model: ReaderModel, device: torch.device, steps: int) -> bool:
-    """On a GPU, compile the base's repeated layer once, for one shape."""
-    if device.type != "cuda" or steps < 100 or model.config.max_len > LONGEST_COMPILED:
-        return False
+def _layers(model: ReaderModel) -> nn.ModuleList:
     lists = (module for module in model.net.encoder.base.modules() if isinstance(module, nn.ModuleList))
-    for layer in max(lists, key=len):
-        layer.compile(dynamic=False)
-    return True
+    return max(lists, key=len, default=nn.ModuleList())
 
 
 def _steps(run: Run) -> list[list[tuple[int, int]]]:
@@ -164,14 +163,12 @@ def _steps(run: Run) -> list[list[tuple[int, int]]]:
     return [draws[at : at + schedule.batch] for at in range(0, total, schedule.batch)]
 
 
-def _passes(
-    run: Run, device: torch.device, one_shape: bool, draws: list[tuple[int, int]]
-) -> list[list[Tensor]]:
+def _passes(run: Run, device: torch.device, draws: list[tuple[int, int]]) -> list[list[Tensor]]:
     """A step's examples as padded passes: a Batch's tensors, then targets, then relevance (-1: unknown)."""
     examples = sorted(map(run.example, draws), key=lambda example: -len(example.tokens.ids))
     passes = []
     while examples:
-        length = run.recipe.reader.max_len if one_shape else len(examples[0].tokens.ids)
+        length = run.recipe.reader.max_len if run.recipe.schedule.compile else len(examples[0].tokens.ids)
         size = max(1, TOKENS_A_PASS.get(device.type, TOKENS_A_PASS["cpu"]) // length)
         taken, examples = examples[:size], examples[size:]
         batch = pad([example.tokens for example in taken])

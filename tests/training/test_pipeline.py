@@ -1,0 +1,82 @@
+"""`medroute train` from records to answers, with the shipped recipes shrunk to a tiny base."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+import medroute
+from medroute.cli import main
+from medroute.release.locate import embedded
+from medroute.release.provenance import read_provenance
+
+SMALL = {"epochs": 0.1, "projection": 64, "max_len": 160, "batch": 8}
+
+
+def shrunk(qid, name, folder, base):
+    folder.mkdir()
+    for path in (embedded() / qid).glob("*.toml"):
+        text = re.sub(r"(?m)^base_revision.*\n", "", path.read_text())
+        for key, value in (SMALL | {"base": json.dumps(str(base))}).items():
+            text = re.sub(rf"(?m)^{key} = .*", lambda _, line=f"{key} = {value}": line, text)
+        (folder / path.name).write_text(
+            text.replace("max_len = 160", "max_len = 600") if "4b" in name else text
+        )
+    return folder / name
+
+
+def train(qid, data, recipe, out, *more):
+    files = ["--train", data / qid / "train.jsonl", "--validation", data / qid / "validation.jsonl"]
+    return main([str(part) for part in ("train", qid, *files, "--recipe", recipe, "--out", out, *more)])
+
+
+def validation(data, qid):
+    return [json.loads(line) for line in (data / qid / "validation.jsonl").read_text().splitlines()]
+
+
+def test_the_embedded_recipes(toy_data, toy_bases, tmp_path):
+    out = tmp_path / "release"
+    recipe = shrunk("evidence_effect", "recipe.toml", tmp_path / "evidence", toy_bases["masked"])
+    assert train("evidence_effect", toy_data, recipe, out) == 0
+    made = read_provenance(out / "evidence_effect")
+    assert (made.trained_on.records, made.calibrated_on.records) == (72 * 3, 13 * 3)
+    assert len(made.articles) == 72 + 13
+    assert not any(credit.name.endswith("0") for credit in made.articles)
+
+    start = next(path.parent for path in out.glob("evidence_effect/*/config.json"))
+    recipe = shrunk("pubmedqa_answer", "recipe.toml", tmp_path / "pubmedqa", toy_bases["masked"])
+    assert train("pubmedqa_answer", toy_data, recipe, out, "--start", start) == 0
+    assert read_provenance(out / "pubmedqa_answer").details["questions_made_by_rule"] > 200
+    for qid in ("evidence_effect", "pubmedqa_answer"):
+        assert {answer["passes"] for answer in medroute.load(out).predict(validation(toy_data, qid))} == {1}
+
+
+def test_fiorillos_recipes_on_a_small_causal_base(toy_data, toy_bases, tmp_path, capsys):
+    out = tmp_path / "release"
+    for qid, start in (
+        ("pubmedqa_answer", ()),
+        ("evidence_effect", ("--start", out / "pubmedqa_answer/s7_b3")),
+    ):
+        recipe = shrunk(qid, "fiorillo-4b.toml", tmp_path / qid, toy_bases["causal"])
+        assert train(qid, toy_data, recipe, out, *start) == 0
+    folder = out / "evidence_effect"
+    assert json.loads((folder / "s9_ei_wavg/config.json").read_text())["adapters"]["r"] == 48
+    assert json.loads((folder / "passage_selection/bm25_stats.json").read_text())["N"] == 72
+    records = validation(toy_data, "evidence_effect")
+    for record, answer in zip(records, medroute.load(out).predict(records), strict=True):
+        assert [answer["evidence"][0]["start"], answer["evidence"][0]["end"]] == record["evidence"][0]
+
+    shutil.copytree(out, tmp_path / "same")
+    assert main(["compare", "evidence_effect", str(out), str(tmp_path / "same")]) == 1
+    assert "Keep the base" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [(("[schedule]", "[shedule]"), "shedule"), (("open_only", "open"), "[data]")]
+)
+def test_a_mistyped_recipe_is_named(toy_data, toy_bases, tmp_path, capsys, change, message):
+    recipe = shrunk("evidence_effect", "fiorillo-4b.toml", tmp_path / "recipes", toy_bases["causal"])
+    recipe.write_text(recipe.read_text().replace(*change))
+    assert train("evidence_effect", toy_data, recipe, tmp_path / "release") == 2
+    assert message in capsys.readouterr().err
