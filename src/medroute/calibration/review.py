@@ -62,11 +62,11 @@ class Review(Struct, frozen=True):
         """The least confidence that needs no review; infinite where `max_error` cannot be promised.
 
         Thresholds are tested in a fixed order, down to the first that fails, so no correction for their
-        number is needed. The order starts where the probabilities alone expect the clearest pass.
+        number is needed. The order starts where the probabilities alone expect the most errors to spare.
         """
         _check_share("the largest error rate", max_error)
         steps, threshold = self.review_steps, math.inf
-        margins = [(max_error - step.expected_error) * math.sqrt(step.effective_answers) for step in steps]
+        margins = [(max_error - step.expected_error) * step.effective_answers for step in steps]
         for step in steps[margins.index(max(margins)) :] if steps else ():
             if step.error_bound > max_error:
                 break
