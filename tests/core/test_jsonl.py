@@ -36,6 +36,7 @@ def plain(records):
         b"".join(b"\xef\xbb\xbf" + line + b"\n" for line in LINES),  # files joined with cat
         b"\n \n" + b"\n\n\t".join(LINES) + b"\n\n",
         b",\n".join(LINES),
+        b"\r".join(LINES),
         json.dumps(RECORDS).encode(),
         b"\xef\xbb\xbf" + json.dumps(RECORDS, indent=2).replace("\n", "\r\n").encode(),
         "\n".join(json.dumps(record, indent=2) for record in RECORDS).encode(),  # as jq prints
@@ -99,11 +100,12 @@ def test_a_mistake_in_an_array_fails_one_record_and_names_its_line():
 
 
 def test_ids_may_be_numbers_or_absent_and_nan_is_absent():
-    data = b'{"id": 7, "state": {"a": NaN}}\n{"id": 8.0, "state": {}}\n{"state": {}}\n'
+    data = b'{"id": 7, "state": {"a": NaN, "b": Infinity}}\n{"id": 8.0, "state": {}}\n{"state": {}}\n'
     data += b'{"id": "", "qid": "r", "state": {}}'
     records = read(data, qid="q")
     assert [(r.id, r.qid) for r in records] == [(7, "q"), (8, "q"), ("line-3", "q"), ("line-4", "r")]
-    assert records[0].state == {"a": None}
+    assert records[0].state == {"a": None, "b": "Infinity"}
+    assert [r.id for r in read(b'[{"state": {}}, {"state": {}}]', qid="q")] == ["line-1", "line-1#2"]
 
 
 def test_whole_files_that_cannot_be_read_say_why(monkeypatch, tmp_path):

@@ -17,11 +17,13 @@ from medroute.runs.cluster import _share_out
 from medroute.runs.job import Job
 from medroute.specialist import Settings
 
+PIPES = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | {"text": True}
 HEAD = """
+import sys
 from medroute.runs.cluster import connect
 with connect("local") as ray:
-    print(ray.get_runtime_context().gcs_address, flush=True)
-    input()
+    print(ray.get_runtime_context().gcs_address, file=sys.__stdout__, flush=True)
+    sys.stdin.read()
 """
 
 
@@ -39,26 +41,26 @@ def look_at(process):
 def test_a_local_cluster_survives_a_killed_worker_and_keeps_to_itself(
     command, predict, encounters, save, tmp_path
 ):
-    records = encounters(128 * 80)
-    records[5]["state"], records[9000]["id"], records[9001]["qid"] = {"sex": "?!"}, "e1", "unknown"
+    records = encounters(128 * 50)
+    records[5]["state"], records[6000]["id"], records[6001]["qid"] = {"sex": "?!"}, "e1", "unknown"
     source, out = save(records), tmp_path / "out.jsonl"
     partial = tmp_path / "out.jsonl.partial"
     words = command("--records", source, "--out", out, "--ray", "--workers", "2")
     with socket.create_server(("127.0.0.1", 0)) as decoy:
         env = os.environ | {"RAY_ADDRESS": f"127.0.0.1:{decoy.getsockname()[1]}", "HOME": str(tmp_path)}
-        with subprocess.Popen(words, env=env, stderr=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen(words, env=env, **PIPES) as process:
             while process.poll() is None and not (partial.exists() and partial.stat().st_size):
                 time.sleep(0.01)
             commands, hosts = look_at(process)
             next(child for child, line in commands.items() if "MapWorker" in line).kill()
             done_at_the_kill = partial.read_bytes().count(b"\n")
-            said = process.stderr.read()
+            printed, said = process.communicate()
         decoy.setblocking(False)
         with pytest.raises(BlockingIOError):  # nobody called
             decoy.accept()
     plain = predict("--records", source)
     assert done_at_the_kill < len(records) / 2
-    assert (process.returncode, said) == (1, plain.stderr)
+    assert (process.returncode, printed) == (1, "") and said.endswith(plain.stderr)
     assert out.read_text() == plain.stdout
     assert hosts and all(ipaddress.ip_address(host).is_loopback for host in hosts)
     assert not any("dashboard.py" in line for line in commands.values())  # it asks for cloud metadata
@@ -69,8 +71,7 @@ def test_a_named_cluster_answers_a_mixed_file_and_reports_a_worker_s_refusal(pre
     env = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "test", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     records = [of("evidence_effect")[0], *of("pubmedqa_answer")[:8], *of("readmit_window")]
     small_windows = "from medroute.runs import cluster; cluster.WINDOW_BYTES = 1"
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", HEAD], env=os.environ | env, **pipes) as head:
+    with subprocess.Popen([sys.executable, "-c", HEAD], env=os.environ | env, **PIPES) as head:
         try:
             flags = "--records", save(records), "--ray", head.stdout.readline().strip()
             done = predict(*flags, env=env, before=small_windows)

@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -39,8 +40,10 @@ class _Clean(msgspec.Struct, gc=False):
 
 
 _decode_clean = msgspec.json.Decoder(_Clean).decode
-_tolerant = json.JSONDecoder(parse_constant=lambda _: None, strict=False)  # NaN is how pandas writes "absent"
+# NaN is how pandas writes "absent". Infinity stays as a word, for the question's parser to refuse.
+_tolerant = json.JSONDecoder(parse_constant=lambda word: None if word == "NaN" else word, strict=False)
 _encoder = msgspec.json.Encoder()
+_OPENS_DOCUMENT = re.compile(rb"\s*+(?:\[\s*+(?:\{|\]?\s*+$)|\{\s*+$)")
 _NEXT_ITEM = re.compile(rb'\{|"(?:[^"\\\n]++|\\.)*+"?|[^\s,\[\]{]+')
 _NEXT_BRACE = re.compile(rb'(?:[^"{}]++|"(?:[^"\\\n]++|\\.)*+"?)*+([{}]|\Z)')
 
@@ -58,9 +61,9 @@ def read_stream(file: BinaryIO, source: str, qid: str | None = None) -> Iterator
     number, first = next(((n, text) for n, text in lines if text.removeprefix(BOM_UTF8).strip()), (0, b""))
     if first.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         raise MedrouteError(f"{source} is saved as UTF-16; save it as UTF-8.")
-    if re.match(rb"\s*(\[\s*(\{|\]?\s*$)|\{\s*$)", first.removeprefix(BOM_UTF8)):
+    if _OPENS_DOCUMENT.match(first.removeprefix(BOM_UTF8)) or b"}\r{" in first:  # or lines that end in CR
         data = b"\n" * (number - 1) + first.removeprefix(BOM_UTF8) + file.read(MAX_DOCUMENT_BYTES)
-        return _read_lines(_split_document(data, source), source, qid)
+        return _told_apart(_read_lines(_split_document(data, source), source, qid))
     return _read_lines(chain([(number, first)], lines), source, qid)
 
 
@@ -189,13 +192,24 @@ def _split_document(data: bytes, source: str) -> Iterator[tuple[int, bytes]]:
             f"{source} is one JSON document of over {MAX_DOCUMENT_BYTES >> 20} MB, which is the limit. "
             "Write one record a line (JSON Lines), which has no limit."
         )
-    line, end = 1, 0
+    data, line, end = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), 1, 0
     while found := _NEXT_ITEM.search(data, end):
         start = found.start()
         line += data.count(b"\n", end, start)
         end = _end_of_object(data, start) if found[0] == b"{" else found.end()
         yield line, data[start:end]
         line += data.count(b"\n", start, end)
+
+
+def _told_apart(records: Iterable[Record | Failure]) -> Iterator[Record | Failure]:
+    """Records with no id may share a line of a document. The second on line 1 is "line-1#2"."""
+    uses: Counter[int] = Counter()
+    for record in records:
+        if isinstance(record, Record) and record.id == f"line-{record.line}":
+            uses[record.line] += 1
+            if uses[record.line] > 1:
+                record.id = f"{record.id}#{uses[record.line]}"
+        yield record
 
 
 def _end_of_object(data: bytes, start: int) -> int:

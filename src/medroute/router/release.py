@@ -1,7 +1,7 @@
 """A release, open: it sends each record to its question's specialist and keeps the records' order."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property, partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ class Release:
         self.questions: dict[str, Question] = {qid: route.question for qid, route in self.routes.items()}
         self.tree_qids = [qid for qid, route in self.routes.items() if route.runtime == "trees"]
         self._specialists: dict[str, Specialist] = {}
+        self._makers: dict[tuple[str, float | None, float | None], AnswerMaker] = {}
 
     def __repr__(self) -> str:
         return f"<Release {self.digest} at {self.folder}: {', '.join(self.questions)}>"
@@ -71,12 +72,7 @@ class Release:
         `max_error` adds needs_review, `coverage` adds answer_set, and `hand_off` is a stronger release that
         takes the readers' least confident answers.
         """
-
-        @cache
-        def maker(qid: str) -> AnswerMaker:
-            return AnswerMaker(self.questions[qid], self.folder / qid, self.digest, max_error, coverage)
-
-        answer = partial(self._answer, maker)
+        answer = partial(self._answer, max_error, coverage)
         if hand_off is None:
             return answer
         if not isinstance(hand_off, Release):
@@ -99,7 +95,7 @@ class Release:
         for qid in set(qids).intersection(self.tree_qids):
             self._specialist(qid)
 
-    def _answer(self, maker: Callable[[str], AnswerMaker], batch: Records) -> Results:
+    def _answer(self, max_error: float | None, coverage: float | None, batch: Records) -> Results:
         rows_of: dict[str, list[int]] = {qid: [] for qid in (*self.tree_qids, *self.routes)}  # trees first
         for row, record in enumerate(batch):
             if isinstance(record, Record):
@@ -109,13 +105,21 @@ class Release:
             if records := [results[row] for row in rows]:
                 scores = self._score(qid, records)
                 system = self._specialists[qid].system if len(scores.errors) < len(records) else ""
-                for row, result in zip(rows, maker(qid).answers(records, scores, system), strict=True):
+                maker = self._maker(qid, max_error, coverage)
+                for row, result in zip(rows, maker.answers(records, scores, system), strict=True):
                     results[row] = result
         return results
 
     def _score(self, qid: str, records: Sequence[Any]) -> Scores:
         states = [record.state for record in records]
         return score_states(states, self.routes[qid], self.settings, lambda v: self._specialist(qid).score(v))
+
+    def _maker(self, qid: str, max_error: float | None, coverage: float | None) -> AnswerMaker:
+        if (key := (qid, max_error, coverage)) not in self._makers:
+            self._makers[key] = AnswerMaker(
+                self.questions[qid], self.folder / qid, self.digest, max_error, coverage
+            )
+        return self._makers[key]
 
     def _specialist(self, qid: str) -> Specialist:
         if qid not in self._specialists:

@@ -9,10 +9,11 @@ import os
 import pickle
 import re
 import secrets
+import sys
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -85,6 +86,7 @@ def connect(address: str) -> Iterator[Any]:
         raise MedrouteError(f"--ray {address}: name the cluster's head as HOST:PORT, such as head-node:6379.")
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
+        stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its news, and answers may go there
         for name in "RAY_ADDRESS", "RAY_API_SERVER_ADDRESS", "RAY_REDIS_ADDRESS":
             os.environ.pop(name, None)  # records go to no cluster but the one on the command line
         if address == LOCAL:

@@ -33,7 +33,7 @@ class Output:
         device = str(named.parent) in ("/dev", "/dev/fd") or (named.exists() and not named.is_file())
         self.streams = name == "-" or device
         self.path = named if self.streams else named.resolve()  # through a link, to its target
-        self._draft = self.path.with_name(f"{self.path.name}.draft")
+        self._draft = self.path.with_name(f"{self.path.name}.partial.tmp")
         if not self.streams:
             _check_writable(self.path)
 
