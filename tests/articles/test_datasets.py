@@ -7,8 +7,9 @@ import pytest
 from medroute.articles.xml import parse_xml
 from medroute.cli import main
 from medroute.evidence_effect.dataset import build, locate
-from medroute.evidence_effect.licence import keep_open, licence_of, open_licence
-from medroute.records.jsonl import read_jsonl
+from medroute.evidence_effect.licence import licence_of, open_licence
+from medroute.records.jsonl import read_jsonl, to_record
+from medroute.release.credits import keep_open
 
 BY = "https://creativecommons.org/licenses/by/4.0/"
 WAIVER = "The CC0 waiver (https://creativecommons.org/publicdomain/zero/1.0/) applies to the data."
@@ -45,9 +46,9 @@ def test_a_tables_licence_is_not_the_articles(save):
 
 
 def test_open_records_and_their_credits(evidence):
-    kept, credits = keep_open([*evidence["train"], {"id": "no licence"}])
+    kept, credits = keep_open(to_record(record, "", 0) for record in evidence["train"])
     assert 0.95 * 5279 < len(kept) <= 5279  # the published count, from newer statements
-    assert {credit.pmcid for credit in credits} == {f"PMC{record['group']['pmcid']}" for record in kept}
+    assert {credit.name for credit in credits} == {f"PMC{record.group['pmcid']}" for record in kept}
     assert all(credit.licence != "not open" and len(credit.citation) > 30 for credit in credits)
 
 
@@ -114,7 +115,9 @@ def test_the_examples_are_valid(name):
 
 def test_the_example_articles_are_open_and_credited(evidence):
     ids = {record.id for record in read_jsonl(EXAMPLES / "records.jsonl") if record.qid == "evidence_effect"}
-    kept, credits = keep_open(record for record in evidence["validation"] if record["id"] in ids)
+    kept, credits = keep_open(
+        to_record(record, "", 0) for record in evidence["validation"] if record["id"] in ids
+    )
     assert len(kept) == len(ids) == 3
-    assert all(credit.pmcid in (EXAMPLES / "README.md").read_text(encoding="utf-8") for credit in credits)
+    assert all(credit.name in (EXAMPLES / "README.md").read_text(encoding="utf-8") for credit in credits)
     assert licence_of(parse_xml(EXAMPLES / "articles" / "PMC2900076.nxml"))["open"]

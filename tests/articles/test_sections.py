@@ -35,6 +35,7 @@ STYLES = {
     "numbered with stops": lambda name, number: f"{number}. {name}" if number else name,
     "hashes": lambda name, number: f"{'###' if '.' in number else '##'} {name}",
     "numbered hashes": lambda name, number: f"{'###' if '.' in number else '##'} {number} {name}",
+    "no-break spaces": lambda name, number: f"{'###' if '.' in number else '##'} {name}".replace(" ", "\xa0"),
     "bold": lambda name, number: f"**{name}**",
     "underlined": lambda name, number: name if "." in number else f"{name}\n-------",
 }

@@ -59,7 +59,7 @@ _ABSTRACT_PART = re.compile(
     r"|main outcomes and measures"
 )
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
-_HASHES = re.compile(r"(#{1,6})[ \t]+(.*)")
+_HASHES = re.compile(r"(#{1,6})\s+(.*)")
 _UNDERLINE = re.compile(r"={3,}|-{3,}")
 _NUMBER = re.compile(r"(?:(\d{1,2}(?:\.\d{1,2})*)(?:[.)]\s*|\s+)|[IVX]{1,4}[.)]\s+)(?:\|\s+)?")
 _RUN_IN = re.compile(r"\s*[*_]{0,2}([A-Z][A-Za-z ,/&]{2,50}?)[*_]{0,2} ?(?:[:—]|\.(?=[\s*_]))[*_]{0,2}\s*")
@@ -194,7 +194,7 @@ def _in_context(found: list[Heading]) -> Iterator[Heading]:
 
 def _bare(text: str) -> tuple[str, str]:
     """A heading's words and its number, without emphasis or closing punctuation."""
-    text = text.strip("*_ \t")
+    text = text.strip("*_ \t\xa0")
     number = _NUMBER.match(text)
     words = text[number.end() :] if number else text
-    return " ".join(words.strip("*_:. ").split()), (number[1] or "") if number else ""
+    return " ".join(words.strip("*_:. \xa0").split()), (number[1] or "") if number else ""

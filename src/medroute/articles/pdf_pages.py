@@ -35,7 +35,7 @@ def _without_furniture(pages: list[Page]) -> list[Page]:
     """Drop a page's outermost lines where other pages have the same words at the same height."""
     edges = [{line: _signs(line, number) for line in _outermost(page)} for number, page in enumerate(pages)]
     seen = Counter(sign for edge in edges for sign in set().union(*edge.values()))
-    least = max(2, len(pages) // 3)  # left and right pages may differ
+    least = 2 if len(pages) < 9 else 3  # left and right pages may differ
     kept = []
     for page, edge in zip(pages, edges, strict=True):
         heights = sorted(line.y for line in edge)

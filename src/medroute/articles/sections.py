@@ -29,7 +29,7 @@ _DATA_SET_HEADING = re.compile(
 )
 _DATA_SET_PREFIX = re.compile(r"^[\d.]*BODY\.|^[\d.]+ABSTRACT\.")  # a numbered "abstract" is the body
 _BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
-_TITLE_MARK = re.compile(r"[\ufeff\s]*(?:#+[ \t]+|title:\s*)?", re.IGNORECASE)
+_TITLE_MARK = re.compile(r"[\ufeff\s]*(?:#+[ \t\xa0]+|title:\s*)?", re.IGNORECASE)
 # The data set keeps only the first letter of a heading in small capitals.
 _KINDS: dict[Kind, re.Pattern[str]] = {
     "references": re.compile(r"^\W*(REFERENCES?|BIBLIOGRAPHY|LITERATURE CITED)\W*$"),

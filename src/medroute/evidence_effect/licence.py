@@ -5,8 +5,7 @@ relicensing. In doubt, an article is not open.
 """
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 if TYPE_CHECKING:
     from lxml.etree import _Element as Element
@@ -17,14 +16,6 @@ class Licence(TypedDict):
 
     open: bool
     name: str
-    citation: str
-
-
-class Credit(NamedTuple):
-    """One article's line in NOTICE."""
-
-    pmcid: str
-    licence: str
     citation: str
 
 
@@ -75,16 +66,6 @@ def licence_of(article: "Element") -> Licence:
     """A JATS article's licence and citation."""
     name = open_licence(statement_of(article))
     return {"open": name is not None, "name": name or "not open", "citation": _citation(article)}
-
-
-def keep_open(records: Iterable[Mapping[str, Any]]) -> tuple[list[Mapping[str, Any]], list[Credit]]:
-    """The records of open articles, and each such article's credit. A record with no licence is not open."""
-    kept = [record for record in records if (record.get("licence") or {}).get("open") is True]
-    credits = {
-        Credit(f"PMC{record['group']['pmcid']}", record["licence"]["name"], record["licence"]["citation"])
-        for record in kept
-    }
-    return kept, sorted(credits, key=lambda credit: (len(credit.pmcid), credit))
 
 
 def _citation(article: "Element") -> str:
