@@ -11,8 +11,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from medroute.errors import MedrouteError
 from medroute.records.record import Record
 from medroute.release import manifest, provenance
+from medroute.release.copying import copy_release, require_empty, require_writable
+from medroute.release.locate import embedded
 from medroute.specialist import Settings
 
 
@@ -42,6 +45,16 @@ class TrainingJob:
         self.progress(f"warning: {message}")
 
 
+def check_destination(release: Path, work: Path, copy_of: Path | None = None) -> None:
+    """Refuse, before any training, a folder in which the user's other files would join the release."""
+    require_writable(release)
+    is_release = release.is_dir() and (manifest.read_manifest(release) or manifest.question_folders(release))
+    if copy_of or not (is_release or release == embedded()):
+        require_empty(release)
+    if work.is_relative_to(release) and release != embedded():
+        raise MedrouteError(f"The work folder {work} would become part of the release. Put it elsewhere.")
+
+
 def staging_folder(work: Path, qid: str) -> Path:
     """An empty folder for a trainer to write the question into."""
     shutil.rmtree(work / "staged", ignore_errors=True)
@@ -50,11 +63,13 @@ def staging_folder(work: Path, qid: str) -> Path:
     return folder
 
 
-def install(job: TrainingJob, release: Path) -> None:
+def install(job: TrainingJob, release: Path, copy_of: Path | None = None) -> None:
     """Move the trained question into `release`, unfrozen. What it replaces is kept in the work folder."""
     _complete_provenance(job)
     if job.recipe and not (job.out / "recipe.toml").exists():
         shutil.copyfile(job.recipe, job.out / "recipe.toml")
+    if copy_of:
+        copy_release(copy_of, release)
     target = release / job.out.name
     release.mkdir(parents=True, exist_ok=True)
     if target.exists():

@@ -16,7 +16,7 @@ from medroute.release.replay import SAMPLE, read_known, replay_known
 from medroute.release.results import METRICS, Results, read_bar, read_reference, read_results
 from medroute.router.release import Release
 
-TOLERANCE = 0.002  # in a figure: another machine's arithmetic may turn an even answer or two
+TOLERANCE = {"trees": 0.002, "torch": 0.01}  # in a figure: bfloat16 turns some of a reader's even answers
 PASS, FAIL, SKIP, DISCLOSED = "pass", "FAIL", "skip", "NOT MET"
 
 
@@ -66,7 +66,7 @@ def _question(release: Release, qid: str, data: Data) -> Iterator[Finding]:
         yield Finding(FAIL, "figures", f"{reason}; to score new records, use `medroute evaluate`")
         return
     found = measuring.measure(release, qid, data, *_reference(release, qid, data, claimed))
-    yield _figures(found, claimed)
+    yield _figures(found, claimed, TOLERANCE[release.routes[qid].runtime])
     yield from _bar(found, claimed)
     yield from _overlap(release, qid, data, found, claimed)
 
@@ -100,7 +100,7 @@ def _reference(
     return name, read_reference(release.folder / qid) if claimed else []
 
 
-def _figures(found: Results, claimed: Results | None) -> Finding:
+def _figures(found: Results, claimed: Results | None, tolerance: float) -> Finding:
     values = ", ".join(f"{METRICS[name]} {number(figure.value)}" for name, figure in found.figures.items())
     values += f" on {found.counts['scored']:,} of {found.test.records:,} records"
     values += f", from answers of which up to {SAMPLE} were replayed" * found.sampled
@@ -110,11 +110,13 @@ def _figures(found: Results, claimed: Results | None) -> Finding:
         f"{METRICS[name]} of {system} is {number(now.value)}, not {number(then.value)}"
         for system, row in claimed.systems.items()
         for name, then in row.items()
-        if (now := found.systems.get(system, {}).get(name)) and abs(now.value - then.value) > TOLERANCE
+        if (now := found.systems.get(system, {}).get(name)) and abs(now.value - then.value) > tolerance
     ]
     if found.counts["scored"] != claimed.counts["scored"]:
         wrong.append(f"{found.counts['scored']:,} records are scored, not {claimed.counts['scored']:,}")
-    return Finding(_status(not wrong), "figures", "; ".join(wrong) or f"{values}, as in the card")
+    return Finding(
+        _status(not wrong), "figures", "; ".join(wrong) or f"{values}, within {tolerance} of the card's"
+    )
 
 
 def _bar(found: Results, claimed: Results | None) -> Iterator[Finding]:

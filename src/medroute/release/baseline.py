@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from medroute.errors import MedrouteError
+from medroute.extras import need
 from medroute.records.fields import plain
 from medroute.records.record import Record
 from medroute.specialist import Floats
@@ -17,10 +18,12 @@ ABOUT = (
     "A multinomial logistic regression on tf-idf words and word pairs for text, or on one-hot categories and "
     "standardised numbers for tables. Its penalty is chosen by 3-fold cross-validation."
 )
+_LONGEST = 5000  # characters of a text: a prompt and its abstract, and not a whole article
 
 
 def baseline(training: Sequence[Record], test: Sequence[Record], options: int, *, text: bool) -> Floats:
     """(test records, options) probabilities. The training records' labels are indices."""
+    need("sklearn", "evaluate")
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import GridSearchCV
 
@@ -56,7 +59,7 @@ def _words(training: Sequence[Record], test: Sequence[Record]) -> tuple[Any, Any
     from sklearn.pipeline import make_pipeline
 
     def texts(records: Sequence[Record]) -> Iterator[str]:
-        return (" ".join(str(value) for _, value in _leaves(record.state)) for record in records)
+        return (" ".join(str(value) for _, value in _leaves(record.state))[:_LONGEST] for record in records)
 
     counts = HashingVectorizer(ngram_range=(1, 2), n_features=1 << 18, alternate_sign=False, norm=None)
     steps = make_pipeline(counts, VarianceThreshold(), TfidfTransformer(sublinear_tf=True))

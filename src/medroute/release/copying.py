@@ -12,6 +12,12 @@ def require_empty(target: Path) -> None:
         raise MedrouteError(f"{target} exists already. Name a new folder, so that nothing is overwritten.")
 
 
+def require_writable(folder: Path) -> None:
+    """A snapshot's files are links to blobs that other revisions share."""
+    if folder.parent.name == "snapshots" and (folder.parents[1] / "blobs").is_dir():
+        raise MedrouteError(f"{folder} is in the Hub's cache, which must not change. Work on a copy of it.")
+
+
 def copy_release(source: Path, target: Path) -> None:
     """Copy the release's own files into a new folder, as plain files even where they are the Hub's links.
 

@@ -51,10 +51,10 @@ def read_by_question(
         read = list(read_records(path, questions, qid=qid))
         if not read:
             raise MedrouteError(f"{path} holds no record.")
-        _refuse(r for r in read if isinstance(r, Failure))
+        refuse(r for r in read if isinstance(r, Failure))
         records = [r for r in read if isinstance(r, Record)]
         expected = f"expected a record of {' or '.join(questions)}"
-        _refuse(r.fail(f'its qid is "{r.qid}"; {expected}') for r in records if r.qid not in questions)
+        refuse(r.fail(f'its qid is "{r.qid}"; {expected}') for r in records if r.qid not in questions)
         for record in records:
             found.setdefault(record.qid, []).append(record)
     return found
@@ -67,12 +67,13 @@ def read_labelled(
     found = read_by_question(paths, questions, qid)
     for name, records in found.items():
         _, labels, failures = with_label_indices(records, questions[name])
-        _refuse(failures)
+        refuse(failures)
         found[name] = [replace(record, label=label) for record, label in zip(records, labels, strict=True)]
     return found
 
 
-def _refuse(failures: Iterable[Failure], most: int = 10) -> None:
+def refuse(failures: Iterable[Failure], most: int = 10) -> None:
+    """Stop, listing the first failures, if there are any."""
     if errors := [failure.error for failure in failures]:
         more = [f"and {len(errors) - most:,} more"] * (len(errors) > most)
         lines = ["Correct or remove these records first:", *errors[:most], *more]

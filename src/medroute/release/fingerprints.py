@@ -6,12 +6,16 @@ then matches by chance once in three billion times.
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from medroute.records.question import State
 from medroute.records.record import Record
 from medroute.release.stored import audit_path
+from medroute.router.routes import routes
+from medroute.specialist import Settings
+from medroute.trees.table import Categories, Column
 
 Use = Literal["trained", "calibrated"]
 _BYTES = 6
@@ -51,9 +55,26 @@ def _hash(text: str) -> bytes:
     return hashlib.sha256(text.encode(errors="replace")).digest()[:_BYTES]
 
 
-def fingerprint(record: Record) -> bytes:
+def fingerprint(state: State) -> bytes:
     """Depends on the state alone, so a new id or label does not hide a record."""
-    return _hash(canonical(record.state))
+    return _hash(canonical(state))
+
+
+def _as_read(question_folder: Path, records: Sequence[Record]) -> list[bytes]:
+    """Fingerprint each state as its question's parser reads it, so a sheet's row matches its JSON record."""
+    route = routes(question_folder.parent).get(question_folder.name)
+    if route is None or not records:
+        return [fingerprint(record.state) for record in records]
+    parsed = route.parse([record.state for record in records], Settings(guards=False))
+    if route.runtime == "trees":
+        marks = map(_hash, map("\x1f".join, zip(*map(_cells, parsed.values.values()), strict=True)))
+    else:
+        marks = map(fingerprint, (one if isinstance(one, Mapping) else asdict(one) for one in parsed.values))
+    return [fingerprint(r.state) if row in parsed.errors else next(marks) for row, r in enumerate(records)]
+
+
+def _cells(column: Column) -> Iterable[str]:
+    return column.map(canonical, object) if isinstance(column, Categories) else map(str, column.tolist())
 
 
 def _article(record: Record) -> bytes | None:
@@ -61,8 +82,16 @@ def _article(record: Record) -> bytes | None:
     return _hash("article " + canonical(pmcid).removeprefix("pmc")) if pmcid else None
 
 
-def fingerprints(records: Iterable[Record]) -> set[bytes]:
-    return {mark for record in records for mark in (fingerprint(record), _article(record)) if mark}
+def fingerprints(question_folder: Path, records: Sequence[Record]) -> set[bytes]:
+    """Those of the records, and of the articles that they name."""
+    return {*_as_read(question_folder, records), *filter(None, map(_article, records))}
+
+
+def trained_on(question_folder: Path, records: Sequence[Record]) -> list[bool]:
+    """For each record, whether the model learned from it or from its article."""
+    trained = read_fingerprints(question_folder, "trained")
+    marks = zip(_as_read(question_folder, records), map(_article, records), strict=True)
+    return [not trained.isdisjoint(pair) for pair in marks]
 
 
 def read_fingerprints(question_folder: Path, use: Use) -> set[bytes]:
@@ -83,7 +112,7 @@ def seen(question_folder: Path, records: Sequence[Record]) -> Seen | None:
     calibrated = read_fingerprints(question_folder, "calibrated")
     if not (either := trained | calibrated):
         return None
-    marks = [fingerprint(record) for record in records]
+    marks = _as_read(question_folder, records)
     return Seen(
         trained=sum(mark in trained for mark in marks),
         calibrated=sum(mark in calibrated for mark in marks),

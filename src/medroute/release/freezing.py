@@ -12,6 +12,7 @@ from medroute.errors import MedrouteError
 from medroute.evaluation.bar import CRITERIA
 from medroute.release import baseline, manifest, measuring, results
 from medroute.release.card import GENERATED, card
+from medroute.release.copying import require_writable
 from medroute.release.data import ByQuestion, Data
 from medroute.release.locate import embedded
 from medroute.release.notice import notice
@@ -42,7 +43,9 @@ def freeze(
     Known answers are stored for each question in `known` (with no records: for the earlier ones, or for
     its example), and for each that medroute trained or calibrated. No other model is loaded.
     """
-    check_freezable(folder, accept_changes)
+    require_writable(folder)
+    for qid in check_freezable(folder, accept_changes):
+        manifest.thaw(folder, qid)
     release = Release(folder, settings)
     if not release.questions:
         raise MedrouteError(f"{folder} has no question to freeze. Train one into it first.")
@@ -77,10 +80,8 @@ def add_results(release: Release, data: Data, references: Mapping[str, NamedSyst
     _write_papers(release)
 
 
-def check_freezable(folder: Path, accept_changes: bool = False) -> None:
-    """Freezing again must not bless a damaged file by accident, nor overwrite someone's own card."""
-    if folder.parent.name == "snapshots":
-        raise MedrouteError(f"{folder} is in the Hub's cache, which must not change. Work on a copy of it.")
+def check_freezable(folder: Path, accept_changes: bool = False) -> list[str]:
+    """The changed questions. Freezing must not bless a damaged file, nor overwrite someone's own card."""
     existing = folder / manifest.CARD
     if existing.exists() and GENERATED.encode() not in existing.read_bytes():
         raise MedrouteError(f"{existing} was not written by medroute. Rename it; freezing writes that file.")
@@ -91,8 +92,7 @@ def check_freezable(folder: Path, accept_changes: bool = False) -> None:
             f"{folder} has changed since it was frozen ({listed}). "
             "If you meant that, run `medroute freeze --accept-changes` on it."
         )
-    for qid in changes:
-        manifest.thaw(folder, qid)
+    return list(changes)
 
 
 def _is_current(question_folder: Path, model: str) -> bool:

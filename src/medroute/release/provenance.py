@@ -75,14 +75,14 @@ def record_training(
     `base` is `name@revision`. The three public data sets are credited from the records' ids; `sources`
     is for any other. `details` are short facts for the card, and must hold nothing of a record.
     """
-    write_fingerprints(question_folder, "trained", fingerprints(trained))
-    write_fingerprints(question_folder, "calibrated", fingerprints(calibrated))
+    write_fingerprints(question_folder, "trained", fingerprints(question_folder, trained))
+    write_fingerprints(question_folder, "calibrated", fingerprints(question_folder, calibrated))
     provenance = Provenance(
         trained_on=describe(trained) if trained else None,
         calibrated_on=describe(calibrated) if calibrated else None,
         seeds=list(seeds),
         base=base_credit(base) if base else None,
-        libraries=_versions(),
+        libraries=library_versions(),
         details=dict(details or {}),
         sources=sorted({*data_credits([*trained, *calibrated]), *sources}),
         articles=sorted(set(articles)),
@@ -92,7 +92,7 @@ def record_training(
 
 def record_calibration(question_folder: Path, records: Sequence[Record]) -> None:
     """Say that a model was calibrated again. The earlier records helped choose it: they stay seen."""
-    marks = read_fingerprints(question_folder, "calibrated") | fingerprints(records)
+    marks = read_fingerprints(question_folder, "calibrated") | fingerprints(question_folder, records)
     write_fingerprints(question_folder, "calibrated", marks)
     provenance = read_provenance(question_folder)
     provenance.calibrated_on = describe(records)
@@ -111,7 +111,7 @@ def inherit(question_folder: Path, start_folder: Path) -> None:
     write_fingerprints(question_folder, "trained", marks)
 
 
-def _versions() -> dict[str, str]:
+def library_versions() -> dict[str, str]:
     versions = {"python": platform.python_version()}
     for library in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
