@@ -35,7 +35,12 @@ _FROM_ICD_10 = {
     "I25": "414", "I48": "427", "I50": "428", "I63": "434", "J18": "486", "J44": "496", "J96": "518",
     "L03": "682", "N17": "584", "N18": "585", "N39": "599", "R07": "786",
 }  # fmt: skip
-_CODE = re.compile(r"([A-Z]?)(\d[\dA-Z]{0,6})(?:[.,]([\dA-Z]{0,20}))?(?::? [-(A-Z].*)?", re.ASCII)
+_CODE = re.compile(
+    r"([A-Z]?)(\d[\dA-Z]{0,6})"
+    r"(?:[.,](\d{0,2}|\d{5,20}|(?<=[A-Z]\d\d.)\w{1,4}))?"  # ICD-9's decimals, a float's, or ICD-10's
+    r"(?::? (?:- )?\(?[A-Z]{2}.*)?",  # a description
+    re.ASCII,
+)
 
 
 def read_diagnosis(text: str) -> str:

@@ -187,6 +187,8 @@ def _read_medications(name: str, item: Hashable) -> dict[Any, Any]:
     for key, text in item:
         drug = _read_text("a medication", key, values.medication)
         dose = _read_text(str(key), text, values.dose) or "No"
+        if drug is None and dose != "No":
+            raise RecordError(f"{name} gives a dose for {listed([key])}; name the medication")
         if doses.setdefault(drug, dose) != dose:
             raise RecordError(f"{name} gives {drug} twice; keep one")
     return doses

@@ -39,7 +39,8 @@ def _key(text: str) -> str:
     number = _number(text)
     if number is not None:
         return f"{number:g}"
-    return re.sub(r"[^\w<>?]|_", "", text.casefold().replace("&", "and"))
+    key = re.sub(r"[^\w<>?]|_", "", text.casefold().replace("&", "and"))
+    return text if key.isdigit() else key  # "1/2" is not the id 12
 
 
 class Choice:
@@ -113,7 +114,7 @@ def age_band(text: str) -> str | None:
     years = _number(text, r"y|yo|y/o|yrs?|years?(?: old)?")
     if _TEENS_AS_A_DATE.match(text):
         years = 10
-    elif match := _DECADES.fullmatch(text):
+    elif years is None and (match := _DECADES.fullmatch(text)):
         start = int(match[1] or match[3] or match[4])
         years = start if not match[2] or int(match[2]) - start in (9, 10) else None
     if years is None or not 0 <= years <= 120:

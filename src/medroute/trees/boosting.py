@@ -15,6 +15,7 @@ from medroute.trees.table import Indices, Mask
 
 SUFFIXES = {"xgboost": ".ubj", "catboost": ".cbm"}  # binary JSON: smaller than text, and quicker to load
 RATE_FOLDS = 10
+MISSING_AS = -1e9  # below any real value, so that one split sets the gaps apart
 
 
 @dataclass(frozen=True)
@@ -76,10 +77,12 @@ class Booster:
     ) -> tuple[Any, list[float]]:
         import xgboost
 
-        matrix = self._with_rates(fitted)
+        matrix, parameters = self._with_rates(fitted), dict(parameters)
+        if not (categorical := bool(parameters.pop("enable_categorical", True))):
+            matrix[np.isnan(matrix)] = MISSING_AS
 
         def data(rows: Mask) -> Any:
-            return xgboost_data(matrix[rows], self.frame, self.labels[rows])
+            return xgboost_data(matrix[rows], self.frame, categorical, self.labels[rows])
 
         fixed = {"objective": "multi:softprob", "num_class": self.options, "eval_metric": "mlogloss"}
         log: dict[str, Any] = {}
@@ -92,6 +95,7 @@ class Booster:
             evals_result=log,
             verbose_eval=False,
         )
+        model.set_attr(missing_as=None if categorical else str(MISSING_AS))
         return model, log.get("held_out", {}).get("mlogloss", [])
 
     def _catboost(

@@ -22,18 +22,24 @@ class Member(Protocol):
 
 
 class XGBoost:
+    """A model with the attribute `missing_as` reads that number for a gap, and categories as their indices.
+
+    XGBoost walks its trees nearly three times as fast when it meets neither gaps nor categorical splits.
+    """
+
     def __init__(self, path: Path, frame: Frame, threads: int | None) -> None:
         import xgboost
 
         self.frame = frame
         self.model = xgboost.Booster({"nthread": threads or 0}, model_file=bytearray(path.read_bytes()))
         self.model.set_param({"nthread": threads or 0})
+        self.missing_as = self.model.attr("missing_as")
 
     def probabilities(self, matrix: Matrix) -> Floats:
         return np.asarray(self.model.inplace_predict(self._extended(matrix)), np.float64)
 
     def shap(self, matrix: Matrix) -> Floats:
-        data = xgboost_data(self._extended(matrix), self.frame)
+        data = xgboost_data(self._extended(matrix), self.frame, self.missing_as is None)
         values = self.model.predict(data, pred_contribs=True, validate_features=False)[..., :-1]
         owners = [[column] for column in range(matrix.shape[1])]
         for rate in self.frame.frame_rates:  # its columns are credited, in equal parts, to those that key it
@@ -42,7 +48,10 @@ class XGBoost:
         return np.asarray(values @ shares, np.float64)
 
     def _extended(self, matrix: Matrix) -> Matrix:
-        return np.ascontiguousarray(with_rates(matrix, self.frame.frame_rates))
+        extended = np.ascontiguousarray(with_rates(matrix, self.frame.frame_rates))
+        if self.missing_as is not None:
+            extended[np.isnan(extended)] = float(self.missing_as)
+        return extended
 
 
 class CatBoost:
@@ -72,10 +81,10 @@ def load_member(path: Path, frame: Frame, threads: int | None) -> Member:
         raise MedrouteError(f"{kind.__name__} cannot load {path}: {reason}") from error
 
 
-def xgboost_data(matrix: Matrix, frame: Frame, labels: Any = None) -> Any:
+def xgboost_data(matrix: Matrix, frame: Frame, categorical: bool, labels: Any = None) -> Any:
     import xgboost
 
-    types = ["c" if name in frame.frame_categories else "q" for name in frame.frame_columns]
+    types = ["c" if categorical and name in frame.frame_categories else "q" for name in frame.frame_columns]
     types += ["q"] * (matrix.shape[1] - len(types))  # the rates
     return xgboost.DMatrix(matrix, labels, feature_types=types, enable_categorical=True)
 
