@@ -44,7 +44,8 @@ _INTERVAL = re.compile(
 )
 _RATIO = re.compile(r"\b(?:a?[OHR]R|IRR)s?\b|[Rr]atio|[Rr]elative risk")
 _NUMBER = re.compile(
-    rf"(?<![\w./-])(?<![nNFtrdz] = )(?<![nNFtrdz]=)({_N})(?:/([1-9]\d*))?(?![\w-]|\.\d)(±? ?%)?(±| \({_N}[,)-])?"
+    rf"(?<![\w./-])(?<![nNFtrdz] = )(?<![nNFtrdz]=)({_N})(?:/([1-9]\d*))?(?![\w-]|\.\d)"
+    rf"(±? ?%)?(±| \({_N}[,)-])?"
 )
 _LABEL = re.compile(r"(?i)\b(?:groups?|days?|weeks?|months?|table|figure|fig\.?|type|grade|at|after|first) $")
 _UNIT = re.compile(r" (?!and|or|in|for|with|to|of|vs|versus)[a-zμ/]+")
