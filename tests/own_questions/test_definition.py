@@ -77,6 +77,7 @@ def test_a_table_keeps_numbers_and_categories_and_leaves_out_identifiers():
         diagnosis=lambda n: f"{n % 5} (Diseases of the circulatory system)",
         labs=lambda n: {"sodium": 130 + n % 13},
         PatientID=lambda n: f"P{n % 6}",
+        donor_id=lambda n: f"D-77{n % 8}",
         serial=lambda n: 100 + n,
         insurance=lambda n: 10_000_000 + n * 977,
         initials=lambda n: f"person {n}",

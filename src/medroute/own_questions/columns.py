@@ -158,7 +158,8 @@ def _is_unique(cells: list[str]) -> bool:
 def _is_identifier(name: str, kind: Kind, cells: list[str]) -> bool:
     """By its name, or as whole numbers that never repeat and either count the rows or are long."""
     distinct = len(set(cells))
-    if _PERSON.fullmatch(plain(name.rpartition(".")[2])) or (_ID.search(name) and distinct > 30):
+    few_codes = distinct <= 30 and max(map(len, cells)) <= 3  # as in admission_type_id
+    if _PERSON.fullmatch(plain(name.rpartition(".")[2])) or (_ID.search(name) and not few_codes):
         return distinct > 2 and kind != "text"
     if (
         len(cells) < 20

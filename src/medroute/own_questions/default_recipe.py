@@ -42,7 +42,7 @@ def default_recipe(question: Question, examples: int, base: str | None) -> str:
         "head_rate": 1e-4 if words else 3e-4,  # Laya's head starts from nothing
         "warmup": 0.1,
     }
-    tables = {
+    tables: dict[str, dict[str, Any]] = {
         "": {"system": f"{question.qid}_reader", "store": "float16"},
         "\n[reader]\n": reader,
         "\n[reader.adapters]\n": {"targets": targets, "r": 8, "alpha": 16},
@@ -99,7 +99,7 @@ def _inspect(folder: Path) -> tuple[Any, list[str]]:
     except (OSError, ValueError) as error:
         reason = str(error).strip().partition("\n")[0]
         raise MedrouteError(f"transformers cannot load the base in {folder}: {reason}") from None
-    blocks = max((m for m in model.modules() if isinstance(m, torch.nn.ModuleList)), key=len, default=[])
+    blocks: Any = max((m for m in model.modules() if isinstance(m, torch.nn.ModuleList)), key=len, default=[])
     targets = {n for block in blocks for n, m in block.named_modules() if isinstance(m, torch.nn.Linear)}
     if not targets:
         raise MedrouteError(

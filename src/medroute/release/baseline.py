@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -75,11 +76,11 @@ def _cells(training: Sequence[Record], test: Sequence[Record]) -> tuple[Any, Any
         for name, value in row.items():
             if isinstance(value, float):
                 columns.setdefault(name, []).append(value)
-    scales = {name: (np.mean(values), np.std(values) or 1.0) for name, values in columns.items()}
+    scales = {name: (fmean(values), float(np.std(values)) or 1.0) for name, values in columns.items()}
     for row in rows:
         for name in row.keys() & scales.keys():
-            if isinstance(row[name], float):
-                row[name] = (row[name] - scales[name][0]) / scales[name][1]
+            if isinstance(value := row[name], float):
+                row[name] = (value - scales[name][0]) / scales[name][1]
     encoder = DictVectorizer()
     return encoder.fit_transform(rows[: len(training)]), encoder.transform(rows[len(training) :])
 

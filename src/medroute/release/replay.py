@@ -51,7 +51,7 @@ def write_known(release: Release, qid: str, model: str, states: Sequence[State] 
     Answers that this model gave already are left alone, so that freezing again changes no byte.
     """
     stored = read_known(release, qid)
-    earlier = [known.state for known in stored.answers] if stored else []
+    earlier: list[State] = [known.state for known in stored.answers] if stored else []
     wanted = [dict(s) for s in states[:MOST_KNOWN] or earlier or [release.questions[qid].example] if s]
     if not wanted or (stored and stored.model == model and wanted == earlier):
         return
