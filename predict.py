@@ -17,8 +17,8 @@ if __name__ == "__main__":
             print(f"medroute is not installed. Run `make` in {root} first.", file=sys.stderr)
             sys.exit(2)
         if os.name == "nt":  # Windows has no true exec
-            sys.exit(subprocess.call([python, *sys.argv]))
-        os.execv(python, [python, *sys.argv])
+            sys.exit(subprocess.call([str(python), *sys.argv]))
+        os.execv(python, [str(python), *sys.argv])
 
     from medroute.cli import main
 

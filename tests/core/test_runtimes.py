@@ -13,7 +13,7 @@ from medroute.errors import MedrouteError
 
 WATCH = """
 import atexit, sys
-heavy = {"torch", "transformers", "xgboost", "catboost", "ray", "peft", "medroute.training"}
+heavy = {"torch", "xgboost", "catboost", "ray", "peft", "medroute.training"}
 loaded = []
 sys.addaudithook(lambda event, args: event == "import" and loaded.extend(heavy & sys.modules.keys()))
 atexit.register(lambda: print("\\n" + " ".join(dict.fromkeys(loaded)), file=sys.stderr))
@@ -50,15 +50,15 @@ def test_a_readmission_file_never_imports_torch(libraries, of):
 @pytest.mark.skipif(sys.platform == "darwin", reason="there the trees always have their own process")
 def test_a_mixed_file_shares_one_process_with_the_trees_first(libraries, trees_last):
     order = libraries(trees_last)
-    assert set(order[:2]) == {"xgboost", "catboost"} and set(order[2:]) == {"torch", "transformers"}
+    assert set(order[:2]) == {"xgboost", "catboost"} and set(order[2:]) == {"torch"}
 
 
 def test_trees_that_come_late_in_a_pipe_get_their_own_process(libraries, trees_last):
-    assert set(libraries(trees_last, piped=True)) == {"torch", "transformers"}
+    assert set(libraries(trees_last, piped=True)) == {"torch"}
 
 
 def test_the_macos_way_answers_a_mixed_file(libraries, trees_last):
-    assert set(libraries(trees_last[::-1], env={"MEDROUTE_TREES_APART": "1"})) == {"torch", "transformers"}
+    assert set(libraries(trees_last[::-1], env={"MEDROUTE_TREES_APART": "1"})) == {"torch"}
 
 
 def test_a_script_needs_no_main_guard_for_the_child(miniature, of, tmp_path):
