@@ -106,7 +106,9 @@ class Qwen3(Common, frozen=True, kw_only=True, tag="qwen3"):
 
     def _project(self, x: Tensor, layer: Layer, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         h = self._norm(x, layer.norm["input_layernorm"])
-        q, k, v = (layer.linear[f"self_attn.{n}_proj"](h).unflatten(-1, (-1, self.head_dim)) for n in "qkv")
+        q, k, v = (
+            layer.linear[f"self_attn.{n}_proj"](h).view(*h.shape[:2], -1, self.head_dim) for n in "qkv"
+        )
         scales = layer.norm["self_attn.q_norm"], layer.norm["self_attn.k_norm"]
         q, k = layer.fuse(_norm_and_rotate)(q, k, *scales, cos, sin, self.rms_norm_eps)
         return q, k, v
@@ -168,7 +170,7 @@ class ModernBert(Common, frozen=True, kw_only=True, tag="modernbert"):
         linear, norm, heads = layer.linear, layer.norm, self.num_attention_heads
         window, theta = self._reach(layer.number)
         h = self._norm(x, norm["attn_norm"]) if layer.number else x
-        qk, v = linear["attn.Wqkv"](h).unflatten(-1, (3 * heads, -1)).split(2 * heads, dim=2)
+        qk, v = linear["attn.Wqkv"](h).view(*h.shape[:2], 3 * heads, -1).split(2 * heads, dim=2)
         q, k = layer.fuse(rotate)(qk, *rotary_table(qk, qk.shape[-1], theta)).chunk(2, dim=2)
         mixed = attend(q, k, v, batch.mask, layer.runtime, causal=False, window=window)
         if markers_only:

@@ -1,5 +1,7 @@
 """Find a reader's base model on disk, downloading it only when it is not there yet."""
 
+import logging
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +71,7 @@ def _is_complete(folder: Path) -> bool:
 
 def _from_hub(name: str, revision: str | None, tokenizer: bool) -> Path:
     import huggingface_hub as hub
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     try:
         cached = hub.try_to_load_from_cache(
@@ -77,7 +80,9 @@ def _from_hub(name: str, revision: str | None, tokenizer: bool) -> Path:
         if isinstance(cached, str) and _is_complete(Path(cached).parent):
             return Path(cached).parent
         files = ["config.json", "tokenizer*.json", SHARD_INDEX, "model*.safetensors"]
-        hub.logging.set_verbosity_error()
+        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+        if not sys.stderr.isatty():
+            disable_progress_bars()
         return Path(hub.snapshot_download(name, revision=revision, allow_patterns=files))
     except Exception as error:  # the Hub client passes on the errors of whichever HTTP library it uses
         reason = str(error).strip().partition("\n")[0]

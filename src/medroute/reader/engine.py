@@ -13,7 +13,7 @@ from medroute.reader.batching import bucketed, pad, within_budget
 from medroute.reader.bodies import Body, load_body
 from medroute.reader.config import ReaderConfig
 from medroute.reader.frozen_heads import load_head
-from medroute.reader.runtime import Runtime, choose_runtime
+from medroute.reader.runtime import ONEDNN_SEQUENCES, Runtime, choose_runtime
 from medroute.reader.sequence import Tokens, load_tokenizer
 from medroute.reader.weights import WRONG_BASE, read_tensors
 from medroute.specialist import Floats, Settings
@@ -38,7 +38,8 @@ class Engine:
         self.body.expect(sum(len(one.ids) for one in waiting))
         outputs: list[Floats] = []
         while waiting:
-            batch = waiting[: within_budget(waiting, self.budget)]
+            batch = waiting[:ONEDNN_SEQUENCES] if self.runtime.onednn else waiting
+            batch = batch[: within_budget(batch, self.budget)]
             try:
                 outputs += self._read(batch)
                 del waiting[: len(batch)]

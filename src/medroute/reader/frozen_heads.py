@@ -73,6 +73,6 @@ class _Layer:
         if markers_only:
             x, asking = at_markers(x, batch.markers), at_markers(seen, batch.markers)
         inputs = zip(self.qkv, (asking, seen, seen), strict=True)
-        q, k, v = (linear(rows).unflatten(-1, (self.heads, -1)) for linear, rows in inputs)
+        q, k, v = (linear(rows).view(*rows.shape[:2], self.heads, -1) for linear, rows in inputs)
         x = x + self.out(attend(q, k, v, batch.mask, self.runtime, causal=False))
         return x + self.down(self.activation(self.up(self.norm2(x))))

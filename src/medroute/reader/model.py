@@ -65,7 +65,7 @@ def adapt(config: ReaderConfig, pretrained: Any, word_ids: Sequence[int] = ()) -
     base, hidden = trunk(pretrained, config.max_len), pretrained.config.hidden_size
     lora = peft.LoraConfig(
         r=config.adapters.r,
-        lora_alpha=config.adapters.alpha,
+        lora_alpha=config.adapters.alpha,  # type: ignore[arg-type]  # peft takes any number
         lora_dropout=config.adapters.dropout,
         target_modules=list(config.adapters.targets),
     )

@@ -1,5 +1,6 @@
 """Where a reader runs, in what precision, and how much memory it may take."""
 
+import os
 from dataclasses import dataclass
 
 import psutil
@@ -10,6 +11,7 @@ from medroute.reader.config import ReaderConfig
 from medroute.specialist import Settings
 
 GB = 10**9
+ONEDNN_SEQUENCES = 16  # in a batch; each length needs about a dozen kernels of its own
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 
 
@@ -54,6 +56,9 @@ def choose_runtime(config: ReaderConfig, settings: Settings) -> Runtime:
     onednn = x86 and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
     if onednn and dtype == torch.bfloat16:
         onednn = torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    if onednn:  # keep a batch's kernels and no more: by default they pile up to over half a gigabyte
+        for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+            os.environ.setdefault(cache, str(16 * ONEDNN_SEQUENCES))
     return Runtime(device, dtype, onednn, buckets=device.type == "cuda")
 
 
@@ -77,5 +82,5 @@ def choose_device(name: str) -> torch.device:
 def has_bfloat16(device: torch.device) -> bool:
     """In hardware: emulating it is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
