@@ -38,7 +38,10 @@ class Overlap:
 
 def find_overlap(training: Sequence[Record], evaluation: Sequence[Record], *, text: bool = True) -> Overlap:
     """Compare two sets of records, of any questions. `text=False` looks for identical states alone."""
-    ours, theirs = _rows([fingerprint(r) for r in training]), _rows([fingerprint(r) for r in evaluation])
+    ours, theirs = (
+        _rows([fingerprint(r.state) for r in training]),
+        _rows([fingerprint(r.state) for r in evaluation]),
+    )
     pairs = [(ours[mark], theirs[mark]) for mark in ours.keys() & theirs.keys()]
     # Good-Turing: a fresh record repeats a training record as often as training records repeat each other.
     expected = (
@@ -96,44 +99,59 @@ def _distinct(grams: Hashes) -> Hashes:
     return ordered[np.flatnonzero(np.diff(ordered, prepend=~ordered[:1]))]
 
 
+class _Sieve:
+    """Says in one look-up that a hash is not among some others. It lets one stranger in sixteen through."""
+
+    def __init__(self, grams: Hashes) -> None:
+        bits = len(grams).bit_length() + 4
+        self.shift, self.marked = np.uint64(64 - bits), np.zeros(1 << bits, bool)
+        self.marked[(grams >> self.shift).view(np.int64)] = True
+
+    def may_hold(self, grams: Hashes) -> NDArray[np.bool_]:
+        return self.marked[(grams >> self.shift).view(np.int64)]
+
+
 class _Index:
-    """The evaluation texts' 8-grams, sorted, with the text that holds each."""
+    """The evaluation texts' 8-grams, sorted, with the text that holds each; and each text's 5-grams."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        self.tokens = [_tokens(text) for text in texts]
-        each = [_distinct(_grams(tokens, CANDIDATE)) for tokens in self.tokens]
+        self.runs, each = [], []
+        for tokens in map(_tokens, texts):
+            self.runs.append(_grams(tokens, RUN))
+            each.append(_distinct(_grams(tokens, CANDIDATE)))
         self.sizes = [len(grams) for grams in each]
         grams = np.concatenate([np.empty(0, np.uint64), *each])
         order = np.argsort(grams, kind="stable")
         self.grams, self.holders = grams[order], np.repeat(np.arange(len(each)), self.sizes)[order]
+        self.sieve = _Sieve(self.grams)
 
     def covered_by(self, text: str) -> Iterator[int]:
         """The evaluation texts of which this training text covers half."""
         tokens = _tokens(text)
-        candidates = self._candidates(tokens)
-        runs = _distinct(_grams(tokens, RUN)) if candidates else tokens
-        misses = 0
+        if not (candidates := self._candidates(tokens)):
+            return
+        runs, misses = _grams(tokens, RUN), 0
+        sieve = _Sieve(runs)
         for item in candidates:
-            if _coverage(self.tokens[item], runs) >= COVERED:
+            theirs = self.runs[item]
+            if _is_covered(sieve.may_hold(theirs)) and _is_covered(np.isin(theirs, runs)):
                 yield item
             elif (misses := misses + 1) == _MISSES:
                 return
 
     def _candidates(self, tokens: Hashes) -> list[int]:
         """The texts that share an 8-gram, by falling share of their own 8-grams."""
-        if not len(self.grams):
-            return []
-        grams = _distinct(_grams(tokens, CANDIDATE))
-        starts = np.searchsorted(self.grams, grams)
-        found = self.grams.take(starts, mode="clip") == grams
-        places = starts[found, None] + np.arange(_HOLDERS)
-        same = (places < len(self.grams)) & (self.grams.take(places, mode="clip") == grams[found, None])
+        grams = _grams(tokens, CANDIDATE)
+        grams = _distinct(grams[self.sieve.may_hold(grams)])
+        places = np.searchsorted(self.grams, grams)[:, None] + np.arange(_HOLDERS)
+        same = (places < len(self.grams)) & (self.grams.take(places, mode="clip") == grams[:, None])
         shared = Counter(self.holders[places[same]].tolist())
         return sorted(shared, key=lambda item: (-shared[item] / self.sizes[item], item))
 
 
-def _coverage(tokens: Hashes, runs: Hashes) -> float:
-    """The share of `tokens` that lie in one of the sorted five-token `runs`."""
-    grams = _grams(tokens, RUN)
-    matched = runs.take(np.searchsorted(runs, grams), mode="clip") == grams
-    return float(np.convolve(matched, np.ones(RUN, bool)).mean())
+def _is_covered(matched: NDArray[np.bool_]) -> bool:
+    """From which of a text's five-token runs are matched: whether half of its tokens lie in one."""
+    needed = COVERED * (len(matched) + RUN - 1)
+    if RUN * np.count_nonzero(matched) < needed:
+        return False
+    return bool(np.convolve(matched, np.ones(RUN, bool)).sum() >= needed)
