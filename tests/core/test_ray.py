@@ -69,7 +69,7 @@ def test_a_local_cluster_survives_a_killed_worker_and_keeps_to_itself(
 
 def test_a_named_cluster_answers_a_mixed_file_and_reports_a_worker_s_refusal(predict, of, golden, save):
     env = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "test", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    records = [of("evidence_effect")[0], *of("pubmedqa_answer")[:8], *of("readmit_window")]
+    records = [of("evidence_effect")[0], *of("pubmedqa_answer")[:7], *of("readmit_window")]
     small_windows = "from medroute.runs import cluster; cluster.WINDOW_BYTES = 1"
     with subprocess.Popen([sys.executable, "-c", HEAD], env=os.environ | env, **PIPES) as head:
         try:

@@ -4,6 +4,7 @@ This process reads, screens and writes as it always does, so the answers, their 
 those of a plain run. Each worker holds its own models. Ray gives a dead worker's batches to its successor.
 """
 
+import gc
 import logging
 import os
 import pickle
@@ -58,6 +59,8 @@ def answer_on_ray(
                 if isinstance(results := pickle.loads(reply["results"]), Exception):
                     raise results
                 yield pickle.loads(batch), results
+            del rows, replies
+            gc.collect()  # a worker ends, and frees its cores, when nothing refers to it
 
 
 class _Worker:
@@ -115,7 +118,7 @@ def _private_cluster(stack: ExitStack) -> dict[str, Any]:
     scratch = stack.enter_context(
         tempfile.TemporaryDirectory(prefix="ray", dir=short, ignore_cleanup_errors=True)
     )
-    return {"include_dashboard": False, "_temp_dir": scratch, "object_store_memory": 8 * WINDOW_BYTES}
+    return {"include_dashboard": False, "_temp_dir": scratch, "object_store_memory": 1 << 30}
 
 
 def _quieten(context: Any) -> None:
