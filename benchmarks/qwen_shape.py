@@ -1,8 +1,8 @@
 """Time a reader of Qwen3-4B's shape, with random weights, against the plain procedure. Needs no network.
 
-python benchmarks/qwen_shape.py --device cpu                 4 of the 36 layers, which all cost the same
-python benchmarks/qwen_shape.py --device cpu --layers 36     the real peak memory; writes 8 GB to TMPDIR
-python benchmarks/qwen_shape.py --device cuda                36 layers, then compiled, then short of memory
+python benchmarks/qwen_shape.py --device cuda    36 layers, then compiled, then short of memory
+python benchmarks/qwen_shape.py --device cpu     2 of the 36 layers, which all cost the same
+python benchmarks/qwen_shape.py --device cpu --layers 36 --questions 1    the whole; writes 8 GB to TMPDIR
 """
 
 import argparse
@@ -102,10 +102,12 @@ def plain_run(shape: Qwen3, base: Tensors, trained: Tensors, device: torch.devic
 
 
 def operations(shape: Qwen3, tokens: int) -> float:
-    """In the base's matrix products and its causal attention. The head and the adapters count as overhead."""
+    """In the matrix products and attention that an answer needs. Merging the adapters counts as overhead."""
     weights = sum(prod(size) for size in shape.layer_shapes().values() if len(size) == 2)
     attention = shape.num_hidden_layers * shape.num_attention_heads * shape.head_dim * tokens
-    return 2 * tokens * (weights + attention)
+    width = EVIDENCE.projection  # the projection, one whole layer of the head, and the last one's keys
+    head = width * (shape.hidden_size + 14 * width + 2 * tokens)
+    return 2 * tokens * (weights + attention + head)
 
 
 def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
@@ -173,12 +175,12 @@ def measure(args: argparse.Namespace, scratch: Path) -> None:
         EVIDENCE, Settings(device=args.device, threads=args.threads, precision=args.precision)
     )
     gpu = way.device.type == "cuda"
-    shape = SMALL_QWEN if args.small else qwen3_4b(args.layers or (36 if gpu else 4))
+    shape = SMALL_QWEN if args.small else qwen3_4b(args.layers or (36 if gpu else 2))
     base = dict(random_base(shape, way.device)) if gpu else on_disk(random_base(shape, way.device), scratch)
     trained = random_reader(shape, EVIDENCE)
     reader = engine(shape, base, EVIDENCE, trained, way)
     second = engine(shape, base, PUBMEDQA, random_reader(shape, PUBMEDQA), way)
-    questions = random_questions(shape, [args.tokens] * (args.questions or (12 if gpu else 1)))
+    questions = random_questions(shape, [args.tokens] * (args.questions or (12 if gpu else 6)))
     rate, work = matrix_rate(way), operations(shape, args.tokens)
     where = torch.cuda.get_device_name() if gpu else f"{torch.get_num_threads()} CPU threads"
     row(
@@ -212,10 +214,11 @@ def measure(args: argparse.Namespace, scratch: Path) -> None:
             f"{peak / GB:.1f} GB, and {files / GB:.1f} GB of mapped files if cached",
         )
     if gpu or shape.num_hidden_layers <= 8:  # 36 layers in float32 are 16 GB
-        theirs, expected = speed("plain", plain_run(shape, base, trained, way.device), questions, 1)
+        some = questions if gpu else questions[:2]
+        theirs, expected = speed("plain", plain_run(shape, base, trained, way.device), some, 1)
         row(
             "medroute against plain",
-            f"{theirs / ours:.1f}x; same answers: {plain.same_answers(found, expected)}",
+            f"{theirs / ours:.1f}x; same answers: {plain.same_answers(found[: len(some)], expected)}",
         )
     if gpu or args.small:
         check_small_models(way.device)

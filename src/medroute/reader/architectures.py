@@ -170,7 +170,7 @@ class ModernBert(Common, frozen=True, kw_only=True, tag="modernbert"):
         linear, norm, heads = layer.linear, layer.norm, self.num_attention_heads
         window, theta = self._reach(layer.number)
         h = self._norm(x, norm["attn_norm"]) if layer.number else x
-        qk, v = linear["attn.Wqkv"](h).view(*h.shape[:2], 3 * heads, -1).split(2 * heads, dim=2)
+        qk, v = linear["attn.Wqkv"](h).view(*h.shape[:2], 3 * heads, -1).tensor_split([2 * heads], dim=2)
         q, k = layer.fuse(rotate)(qk, *rotary_table(qk, qk.shape[-1], theta)).chunk(2, dim=2)
         mixed = attend(q, k, v, batch.mask, layer.runtime, causal=False, window=window)
         if markers_only:
