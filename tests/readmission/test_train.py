@@ -10,7 +10,10 @@ from medroute.cli import main
 from medroute.evaluation.metrics import log_loss
 from medroute.readmit_window.diagnoses import read_diagnosis
 from medroute.readmit_window.question import QUESTION
+from medroute.readmit_window.state import parse
+from medroute.readmit_window.train import blank
 from medroute.records.jsonl import write_jsonl
+from medroute.trees.table import cell
 
 RECIPE = """
 trials = 1
@@ -102,3 +105,14 @@ def test_a_pool_that_is_no_better_does_not_replace_the_old_one(release, tmp_path
     assert train(tmp_path, encounters(40, 4), encounters(120, 1), f"--start={release / QUESTION.qid}") == 2
     assert "does not beat" in capsys.readouterr().err
     assert not (tmp_path / "release" / QUESTION.qid).exists()
+
+
+def test_blanking_only_takes_fields_away_and_only_from_its_share_of_rows():
+    table = parse([QUESTION.example] * 2000).values
+    blanked = blank(table, share=0.2, seed=0)
+    changes = [
+        [cell(blanked[n], row) for n in table if cell(blanked[n], row) != cell(table[n], row)]
+        for row in range(2000)
+    ]
+    assert {value for row in changes for value in row} == {None}
+    assert 300 < sum(map(bool, changes)) < 450

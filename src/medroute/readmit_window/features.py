@@ -14,7 +14,7 @@ from medroute.trees.table import Categories, Column, Table, row_count
 
 DIAGNOSES = ("diag_1", "diag_2", "diag_3")
 LATER = "later encounter"  # 1 only in the extra training rows: every answer is for a first encounter
-CONDITIONS = {  # ICD-9 ranges, each up to but not including its end
+CONDITIONS: dict[str, list[tuple[float, float]]] = {  # ICD-9 ranges, each up to but not including its end
     "heart failure": [(402, 403), (404, 405), (425, 426), (428, 429)],
     "ischaemic heart disease": [(410, 415)],
     "arrhythmia": [(426, 428)],
@@ -59,7 +59,7 @@ def derive(table: Table) -> dict[str, Column]:
     doses = [words[f"med_{name}"] for name in MEDICATIONS]
     visits = numbers["number_outpatient"] + numbers["number_emergency"] + numbers["number_inpatient"]
     diagnoses = [words[name].map(_describe).reshape(-1, 1 + len(CONDITIONS)).T for name in DIAGNOSES]
-    conditions = sum(diagnoses[1:], diagnoses[0])[1:]
+    conditions = (diagnoses[0] + diagnoses[1] + diagnoses[2])[1:]
     return {
         **table,
         LATER: np.zeros(row_count(table)),

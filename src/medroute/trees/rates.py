@@ -51,7 +51,9 @@ class Rate(Struct, dict=True):
     def read(self, matrix: Matrix) -> Matrix:
         """(rows, options)."""
         index, effects = self._lookup
-        found = [effects.take(index.get_indexer(_hashes(matrix[:, key])), axis=0) for key in self.keys]
+        found: list[Matrix] = [
+            effects.take(index.get_indexer(_hashes(matrix[:, key])), axis=0) for key in self.keys
+        ]
         return sum(found[1:], found[0])
 
 

@@ -26,6 +26,7 @@ class Recipe(Struct, forbid_unknown_fields=True):
     folds_run: Positive = 5  # of five; fewer makes the search cheaper and noisier
     max_rounds: Positive = 400
     patience: Positive = 25  # rounds with no gain on the held-out fold before a trial stops
+    blanked: Annotated[float, Meta(ge=0, le=1)] = 0.0  # readmission: the share of training rows given gaps
     rates: list[list[str]] = []  # each a column, or a combination, whose outcome rates XGBoost also reads
     shared_rates: list[list[str]] = []  # each a set of columns of one kind, which share one table of rates
     xgboost: Space = msgspec.field(

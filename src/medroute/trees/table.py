@@ -55,7 +55,7 @@ def row_count(table: Table) -> int:
 def cell(column: Column, row: int) -> str | float | None:
     """One value as plain JSON data."""
     if isinstance(column, Categories):
-        return column.values[column.codes[row]]
+        return column.values[int(column.codes[row])]
     number = float(column[row])
     if np.isnan(number):
         return None
