@@ -37,7 +37,7 @@ def encounters(count, seed):
         }
         state |= {"number_inpatient": stays, "num_lab_procedures": rng.randrange(1, 130)}
         state.pop(rng.choice(["medical_specialty", "diag_3", "medications"]))
-        label = min(int(stays / 2 + (codes[0] == "428") + rng.random() / 2), 2)
+        label = min(int(stays / 2 + (codes[0] == "428") + rng.random() * 0.7), 2)
         group = {"race": rng.choice(["Asian", "Other"]), "patient": f"{seed}-{number // 2}"}
         records.append({"id": number, "qid": QUESTION.qid, "state": state, "label": label, "group": group})
     return records
