@@ -11,7 +11,7 @@ from medroute.cli import main
 from medroute.release.locate import embedded
 from medroute.release.provenance import read_provenance
 
-SMALL = {"epochs": 0.1, "projection": 64, "max_len": 160, "batch": 8}
+SMALL = {"epochs": 0.1, "projection": 64, "max_len": 160, "batch": 8, "compile": "false", "frozen_layers": 1}
 
 
 def shrunk(qid, name, folder, base):

@@ -2,14 +2,11 @@
 
 import math
 import random
-from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from medroute.evidence_effect.index import Index
-from medroute.evidence_effect.made_prompts import made_prompts
 from medroute.evidence_effect.prompt import Prompt
 from medroute.evidence_effect.ranker import Ranker
 from medroute.evidence_effect.ranker_training import Case
@@ -24,31 +21,20 @@ UNIFORM = [1 / 3] * 3
 class Lesson(Struct, frozen=True, array_like=True):
     listed: Shortlist
     target: list[float]
-    marked: list[int] | None = None  # the sentences that are evidence, where that is known
+    marked: list[int]  # the sentences that are evidence
 
 
-class Lessons(Struct):
-    labelled: list[Lesson]
-    strays: list[Lesson]  # prompts that their article does not discuss: the right answer is not to know
-    made: list[Lesson]  # their targets are empty until a teacher gives them
-
-
-def prepare(ranker: Ranker, cases: Sequence[Case], strays: float, made: int, seed: int) -> Lessons:
-    """`strays` is a share of the cases; `made` is the most made prompts for one article."""
+def prepare(ranker: Ranker, cases: Sequence[Case], stray_share: float, seed: int) -> list[Lesson]:
+    """A lesson a case, then strays: prompts that their article does not discuss, to be answered evenly."""
     rng = random.Random(seed)
-    lessons = Lessons([], [], [])
-    by_article: dict[Index, list[Prompt]] = defaultdict(list)
+    labelled, strays = [], []
     for case in cases:
         marked = case.marked.nonzero()[0].tolist()
-        target = one_hot(case.label, 3)
-        lessons.labelled.append(Lesson(shortlist(ranker, case.index, case.prompt, marked), target, marked))
-        by_article[case.index].append(case.prompt)
-        if rng.random() < strays and (stray := _stray(ranker, case, rng.choice(cases), rng)):
-            lessons.strays.append(Lesson(shortlist(ranker, case.index, stray), UNIFORM, []))
-    for index, prompts in by_article.items():
-        for prompt in made_prompts(ranker, index, prompts, made, rng):
-            lessons.made.append(Lesson(shortlist(ranker, index, prompt), []))
-    return lessons
+        listed = shortlist(ranker, case.index, case.prompt, marked)
+        labelled.append(Lesson(listed, one_hot(case.label, 3), marked))
+        if rng.random() < stray_share and (stray := _stray(ranker, case, rng.choice(cases), rng)):
+            strays.append(Lesson(shortlist(ranker, case.index, stray), UNIFORM, []))
+    return labelled + strays
 
 
 def _stray(ranker: Ranker, case: Case, other: Case, rng: random.Random) -> Prompt | None:
@@ -74,11 +60,11 @@ def example(tokenizer: Tokenizer, max_len: int, lesson: Lesson, rng: random.Rand
     """Either arm first, and the ranker's order shaken, but with the marked evidence always in sight."""
     swapped = rng.random() < 0.5
     candidates = sorted(lesson.listed.candidates, key=lambda c: math.log(rng.expovariate(1)) * 0.7 - c.score)
-    marked = [candidate for candidate in candidates if candidate.row in (lesson.marked or ())]
+    marked = [candidate for candidate in candidates if candidate.row in lesson.marked]
     if marked and candidates.index(marked[0]) > 5:
         candidates.remove(marked[0])
         candidates.insert(rng.randrange(6), marked[0])
     tokens, rows = as_cloze(tokenizer, replace(lesson.listed, candidates=candidates), max_len, swapped)
     increased, decreased, same = lesson.target
-    relevance = [] if lesson.marked is None else [float(row in lesson.marked) for row in rows]
+    relevance = [float(row in lesson.marked) for row in rows]
     return Example(tokens, [decreased, increased, same] if swapped else lesson.target, relevance)

@@ -68,7 +68,7 @@ class Ranker:
             index.coverage(index.rarity(sorted(one & other))),
             *arms,
         ]
-        finding = self.findings(index)
+        finding = self._findings_of(index)
         results = index.traits[:, 3] + index.traits[:, 1] > 0
         best = local * (finding > -3)
         columns = [
@@ -85,7 +85,7 @@ class Ranker:
         ]
         return np.column_stack([*columns, index.traits])
 
-    def findings(self, index: Index) -> Floats:
+    def _findings_of(self, index: Index) -> Floats:
         """For each sentence, the log-odds that it reports a finding, whatever the prompt."""
         if index not in self._findings:
             self._findings[index] = np.array([self._finding(own) for own in index.stems])

@@ -29,8 +29,7 @@ class EvidenceSpecialist:
         self.system, self.guards = self.panel.system, settings.guards
         self.ranker = _ranker(folder)
         self.reads = [
-            reading_for(reader.config, reader.tokenizer, self.panel.max_len, self.ranker, folder)
-            for reader in self.panel.readers
+            reading_for(reader, self.panel.max_len, self.ranker, folder) for reader in self.panel.readers
         ]
         self.index = lru_cache(64)(Index)
 
@@ -58,7 +57,7 @@ class EvidenceSpecialist:
                     logits[row].append(one[MIRROR] if swapped else one)
                     if row not in scores.evidence:
                         cloze = reader.config.head == "cloze"
-                        scores.evidence[row] = _quotes(index, reading, relevance(output) if cloze else None)
+                        scores.evidence[row] = _quotes(index, reading, relevance(output) if cloze else 0.0)
         for row, each in logits.items():
             scores.logits[row], scores.passes[row] = mean_of_probabilities(each), len(each)
         return scores
@@ -84,8 +83,8 @@ def _ranker(folder: Path) -> Ranker:
     return Ranker.load(folder / RANKER)
 
 
-def _quotes(index: Index, reading: Reading, judged: Floats | None) -> list[Quote]:
-    """The reader's own choice of evidence where it makes one, and otherwise the ranker's."""
-    rows = reading.rows if judged is None else [reading.rows[at] for at in np.argsort(-judged, kind="stable")]
-    best = (index.sentences[row] for row in rows[:QUOTES])
+def _quotes(index: Index, reading: Reading, judged: Floats | float) -> list[Quote]:
+    """The best sentences seen, by the ranker's log-probability plus the log-odds that the reader judged."""
+    order = np.argsort(-(np.array(list(reading.seen.values())) + judged), kind="stable")
+    best = (index.sentences[list(reading.seen)[at]] for at in order[:QUOTES])
     return [Quote(one.text, one.start, one.end, one.section.name) for one in best]

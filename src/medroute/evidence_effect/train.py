@@ -1,29 +1,23 @@
-"""Trains the evidence specialist: licence filter, sentence ranker, teacher, reader runs, calibration."""
+"""Trains the evidence specialist: licence filter, sentence ranker, reader runs, calibration."""
 
 import hashlib
 import random
-import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-import numpy as np
 
 from medroute.errors import MedrouteError
-from medroute.evidence_effect.examples import Lesson, Lessons, example, prepare
+from medroute.evidence_effect.examples import Lesson, example, prepare
 from medroute.evidence_effect.index import Index
 from medroute.evidence_effect.prompt import QUESTION, Prompt
 from medroute.evidence_effect.ranker import RANKER, Ranker, RankerFile
 from medroute.evidence_effect.ranker_training import Case, fit_ranker, mark
 from medroute.evidence_effect.readings import STATISTICS
 from medroute.evidence_effect.route import ROUTE
-from medroute.evidence_effect.shortlist import as_cloze
 from medroute.reader.assembly import Assembly, checked_states
-from medroute.reader.engine import Reader
-from medroute.reader.panel import mean_of_probabilities
 from medroute.reader.recipe import Recipe
 from medroute.reader.sequence import laya_tail, load_tokenizer
 from medroute.reader.training import Example, Source, one_hot, train_runs
@@ -42,8 +36,7 @@ class Data(msgspec.Struct, forbid_unknown_fields=True):
 
     open_only: bool = True
     strays: float = 0.0  # cloze: prompts that their article does not discuss, as a share of the real ones
-    made: int = 0  # cloze with a teacher: the most prompts to make from one article
-    repeats: int = 1  # cloze: how often each real prompt and stray is seen in an epoch
+    answer_len: int | None = None  # tokens to read when answering, if not the max_len of training
 
 
 def train(job: TrainingJob) -> None:
@@ -71,18 +64,17 @@ def train(job: TrainingJob) -> None:
         lessons = _stage(
             job,
             "lessons",
-            (key, data.strays, data.made),
-            Lessons,
-            lambda: prepare(ranker, cases(), data.strays, data.made, recipe.seeds[0]),
+            (key, data.strays),
+            list[Lesson],
+            lambda: prepare(ranker, cases(), data.strays, recipe.seeds[0]),
         )
         cases.cache_clear()
-        sources = _cloze_sources(
-            recipe, (lessons.labelled + lessons.strays) * data.repeats + _taught(job, recipe, lessons)
-        )
+        make = partial(example, load_tokenizer(recipe.reader), recipe.reader.max_len)
+        sources: list[Source] = [partial(make, lesson) for lesson in lessons]
     else:
         sources = _passage_sources(job, recipe, prompts, records)
     runs = train_runs(job, recipe, sources, job.start)
-    keys = {"sort_arms": cloze, "swap_averaging": False, "max_len": recipe.reader.max_len}
+    keys = {"sort_arms": cloze, "swap_averaging": False, "max_len": data.answer_len or recipe.reader.max_len}
     facts = Assembly(job, recipe, ROUTE, validation, keys).finish(runs, try_swap_averaging=not cloze)
     provenance.record_training(
         job.out,
@@ -118,35 +110,6 @@ def _ranker(cases: Sequence[Case], seed: int) -> RankerFile:
     if sum(case.marked.any() for case in cases) < LEAST_MARKED:
         return Ranker.load(embedded() / QUESTION.qid / RANKER).file
     return fit_ranker(cases, seed).file
-
-
-def _cloze_sources(recipe: Recipe, lessons: Sequence[Lesson]) -> list[Source]:
-    tokenizer = load_tokenizer(recipe.reader)
-    return [partial(example, tokenizer, recipe.reader.max_len, lesson) for lesson in lessons]
-
-
-def _taught(job: TrainingJob, recipe: Recipe, lessons: Lessons) -> list[Lesson]:
-    """The made prompts, labelled by the teacher's runs: their mean answer over both arm orders."""
-    if not (recipe.teacher and job.recipe and lessons.made):
-        return []
-    teacher = Recipe.load(job.recipe.with_name(recipe.teacher))
-    shutil.copyfile(job.recipe.with_name(recipe.teacher), job.out / Path(recipe.teacher).name)
-
-    def label() -> list[list[float]]:
-        logits = []
-        for run in train_runs(job, teacher, _cloze_sources(teacher, lessons.labelled + lessons.strays)):
-            reader = Reader(run, replace(job.settings, base=None))
-            for swapped, order in ((False, [0, 1, 2]), (True, [1, 0, 2])):
-                tokens = [
-                    as_cloze(reader.tokenizer, one.listed, teacher.reader.max_len, swapped)[0]
-                    for one in lessons.made
-                ]
-                logits.append(reader.option_logits(reader.run(tokens), 3)[:, order])
-        targets: list[list[float]] = np.exp(mean_of_probabilities(logits)).round(4).tolist()
-        return targets
-
-    targets = _stage(job, "teacher-labels", (teacher, lessons), list[list[float]], label)
-    return [Lesson(one.listed, target) for one, target in zip(lessons.made, targets, strict=True)]
 
 
 def _passage_sources(

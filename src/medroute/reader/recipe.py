@@ -36,7 +36,6 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     seeds: tuple[int, ...] = (20260927,)  # a run each
     store: Literal["float32", "float16"] = "float32"
     data: dict[str, Any] = {}  # how the question turns records into examples
-    teacher: str | None = None  # a recipe beside this one, whose runs label examples for this reader
 
     @classmethod
     def load(cls, path: Path, base: str | None = None) -> Self:
