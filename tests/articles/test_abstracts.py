@@ -73,6 +73,7 @@ def test_results_that_share_the_conclusions_label_are_read():
         *((empty, "is empty") for empty in ("", None, [], float("nan"), "[No abstract available]")),
         (f"CONCLUSIONS: {CONCLUSION}", "only a conclusion"),
         (7, "expected text"),
+        pytest.param("word " * 30_000, "over 100,000 characters", id="too long"),
         ([{"section": "RESULTS"}], "expected text"),
         ([{"section": 3, "text": RESULTS}], "expected a name"),
     ],

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+from medroute.articles.read import MAX_CHARACTERS
 from medroute.errors import RecordError
 from medroute.records.fields import take_fields, text_field
 from medroute.records.question import Field, Question, State
-
-LONGEST_ARTICLE = 2_000_000  # characters; the longest in Evidence Inference has under a tenth of that
 
 QUESTION = Question(
     qid="evidence_effect",
@@ -59,9 +58,9 @@ def parse_prompt(state: State, notes: list[str], guards: bool = True) -> Prompt:
     fields = take_fields(state, QUESTION, notes)
     asked = [text_field(fields, name) for name in ("intervention", "comparator", "outcome")]
     article = text_field(fields, "article") if guards or fields["article"] else ""
-    if guards and len(article) > LONGEST_ARTICLE:
+    if guards and len(article) > MAX_CHARACTERS:
         raise RecordError(
-            f"article has {len(article):,} characters, and the limit is {LONGEST_ARTICLE:,}; give one report"
+            f"article has {len(article):,} characters, and the limit is {MAX_CHARACTERS:,}; give one report"
         )
     if asked[0].strip().casefold() == asked[1].strip().casefold():
         notes.append("intervention and comparator are the same text, so the direction means little")

@@ -37,6 +37,7 @@ QUESTION = Question(
         ],
     },
 )
+MAX_CHARACTERS = 100_000  # a long abstract has 5,000
 _SHAPE = 'expected text, a list of texts, or a list of {"section": ..., "text": ...}'
 _NO_ABSTRACT = ("", "noabstract", "noabstractavailable", "na", "nan", "none", "null")
 
@@ -47,6 +48,10 @@ def parse_state(state: State, notes: list[str]) -> dict[str, Any]:
     question = text_field(fields, "question")
     value = fields["contexts"]
     items = value if isinstance(value, list | tuple) else [value]
+    if len(question) + sum(len(str(item)) for item in items) > MAX_CHARACTERS:
+        raise RecordError(
+            f"the question and abstract are over {MAX_CHARACTERS:,} characters; give one abstract"
+        )
     parts = [part for item in items for part in _parts(item)]
     if all(plain(part["text"][:40]) in _NO_ABSTRACT and len(part["text"]) < 40 for part in parts):
         raise RecordError("the abstract (contexts) is empty; fill it in")
