@@ -1,6 +1,7 @@
 """Answers `evidence_effect`: select, read in one arm order or both, and quote."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from medroute.errors import RecordError
 from medroute.evidence_effect.index import Index
-from medroute.evidence_effect.presence import check_presence
+from medroute.evidence_effect.presence import check_presence, doubtful
 from medroute.evidence_effect.prompt import Prompt
 from medroute.evidence_effect.ranker import RANKER, Ranker
 from medroute.evidence_effect.readings import Reading, reading_for
@@ -23,6 +24,17 @@ QUOTES = 3
 MIRROR = [1, 0, 2]
 
 
+@dataclass
+class _Plan:
+    """One prompt's forward passes, and what has come of them."""
+
+    index: Index
+    doubts: list[str]
+    passes: list[list[tuple[bool, Reading]]]  # for each reader: are the arms exchanged, and the input
+    logits: list[Floats] = field(default_factory=list)
+    quotes: list[Quote] = field(default_factory=list)
+
+
 class EvidenceSpecialist:
     def __init__(self, folder: Path, settings: Settings) -> None:
         self.panel = load_panel(folder, settings)
@@ -31,36 +43,39 @@ class EvidenceSpecialist:
         self.reads = [
             reading_for(reader, self.panel.max_len, self.ranker, folder) for reader in self.panel.readers
         ]
+        # Laya's head keeps the published procedure's probabilities, since a real prompt can be doubted too.
+        self.may_doubt = all(reader.config.head == "cloze" for reader in self.panel.readers)
         self.index = lru_cache(64)(Index)
 
     def score(self, values: Sequence[Prompt]) -> Scores:
         scores = Scores(np.zeros((len(values), 3)), [0] * len(values))
-        plans: dict[int, tuple[Index, list[bool], list[list[Reading]]]] = {}
+        plans: dict[int, _Plan] = {}
         for row, prompt in enumerate(values):
-            index, orders = self.index(prompt.article), self._orders(prompt)
             try:
-                notes = check_presence(self.ranker, index, prompt) if self.guards else []
-                asked = [prompt.swapped() if swapped else prompt for swapped in orders]
-                readings = [[read(index, one) for one in asked] for read in self.reads]
+                plans[row] = self._plan(prompt)
             except RecordError as error:
                 scores.errors[row] = str(error)
-                continue
-            plans[row] = index, orders, readings
-            scores.notes[row] = notes + readings[0][0].notes
-        logits: dict[int, list[Floats]] = {row: [] for row in plans}
         for number, reader in enumerate(self.panel.readers):
-            outputs = iter(reader.run([one.tokens for *_, each in plans.values() for one in each[number]]))
-            for row, (index, orders, readings) in plans.items():
-                for swapped, reading in zip(orders, readings[number], strict=True):
-                    output = next(outputs)
-                    one = reader.option_logits([output], 3)[0]
-                    logits[row].append(one[MIRROR] if swapped else one)
-                    if row not in scores.evidence:
-                        cloze = reader.config.head == "cloze"
-                        scores.evidence[row] = _quotes(index, reading, relevance(output) if cloze else 0.0)
-        for row, each in logits.items():
-            scores.logits[row], scores.passes[row] = mean_of_probabilities(each), len(each)
+            passes = [(plan, *one) for plan in plans.values() for one in plan.passes[number]]
+            outputs = reader.run([reading.tokens for _, _, reading in passes])
+            for (plan, swapped, reading), output in zip(passes, outputs, strict=True):
+                logits = reader.option_logits([output], 3)[0]
+                plan.logits.append(logits[MIRROR] if swapped else logits)
+                judged = relevance(output) if reader.config.head == "cloze" else 0.0
+                plan.quotes = plan.quotes or _quotes(plan.index, reading, judged)
+        for row, plan in plans.items():
+            logits = mean_of_probabilities(plan.logits)
+            scores.logits[row] = doubtful(logits) if plan.doubts and self.may_doubt else logits
+            scores.passes[row], scores.evidence[row] = len(plan.logits), plan.quotes
+            scores.notes[row] = plan.doubts + plan.passes[0][0][1].notes
         return scores
+
+    def _plan(self, prompt: Prompt) -> _Plan:
+        index = self.index(prompt.article)
+        doubts = check_presence(self.ranker, index, prompt) if self.guards else []
+        asked = [(swapped, prompt.swapped() if swapped else prompt) for swapped in self._orders(prompt)]
+        passes = [[(swapped, read(index, one)) for swapped, one in asked] for read in self.reads]
+        return _Plan(index, doubts, passes)
 
     def _orders(self, prompt: Prompt) -> list[bool]:
         """For each pass: are the arms exchanged?
