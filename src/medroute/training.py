@@ -7,16 +7,18 @@ the release, so a failed or interrupted run leaves the release as it was.
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from medroute.errors import MedrouteError
 from medroute.records.record import Record
 from medroute.release import manifest, provenance
 from medroute.release.copying import copy_release, require_empty, require_writable
+from medroute.release.data import refuse
 from medroute.release.locate import embedded
-from medroute.specialist import Settings
+from medroute.specialist import Route, Settings
 
 
 def _to_stderr(message: str) -> None:
@@ -43,6 +45,13 @@ class TrainingJob:
         """Tell the user now, and keep it for the model card. It must hold nothing of a record."""
         self.warnings.append(message)
         self.progress(f"warning: {message}")
+
+
+def checked_states(job: TrainingJob, route: Route, records: Sequence[Record]) -> Any:
+    """Training records' states as the specialist would get them. A bad one stops the training."""
+    parsed = route.parse([record.state for record in records], job.settings)
+    refuse(records[row].fail(reason) for row, reason in parsed.errors.items())
+    return parsed.values
 
 
 def check_destination(release: Path, work: Path, copy_of: Path | None = None) -> None:

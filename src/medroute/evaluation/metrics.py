@@ -151,3 +151,9 @@ class Scored:
 def ratio(part: float, whole: float) -> float:
     """Not a number where the whole is nothing, such as an error rate among no answers."""
     return float(part / whole) if whole else math.nan
+
+
+def same_answers(old: Floats, new: Floats) -> bool:
+    """Fiorillo's rule for two runs: no answer of 0.6 or more changes, and the mean gap is within 0.02."""
+    changed = (old.max(axis=1) >= 0.6) & (old.argmax(axis=1) != new.argmax(axis=1))
+    return bool(np.abs(new - old).mean() <= 0.02 and not changed.any())

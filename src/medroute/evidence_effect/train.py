@@ -17,7 +17,7 @@ from medroute.evidence_effect.ranker import RANKER, Ranker, RankerFile
 from medroute.evidence_effect.ranker_training import Case, fit_ranker, mark
 from medroute.evidence_effect.readings import STATISTICS
 from medroute.evidence_effect.route import ROUTE
-from medroute.reader.assembly import Assembly, checked_states
+from medroute.reader.assembly import Assembly
 from medroute.reader.recipe import Recipe
 from medroute.reader.sequence import laya_tail, load_tokenizer
 from medroute.reader.training import Example, Source, one_hot, train_runs
@@ -25,7 +25,7 @@ from medroute.records.record import Record
 from medroute.release import provenance
 from medroute.release.credits import keep_open
 from medroute.release.locate import embedded
-from medroute.training import TrainingJob
+from medroute.training import TrainingJob, checked_states
 
 T = TypeVar("T")
 LEAST_MARKED = 200  # with fewer prompts that have marked evidence, the embedded ranker is the better one

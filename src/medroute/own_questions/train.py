@@ -18,10 +18,9 @@ from medroute.own_questions.state import flatten
 from medroute.records.fields import take_fields
 from medroute.records.question import State
 from medroute.records.record import Record
-from medroute.release.data import refuse
 from medroute.release.provenance import record_training
 from medroute.specialist import Route
-from medroute.training import TrainingJob
+from medroute.training import TrainingJob, checked_states
 
 if TYPE_CHECKING:
     from medroute.reader.training import Example
@@ -68,16 +67,11 @@ def train(job: TrainingJob, asked: Definition) -> Trained:
 
 def _with_fields_alone(route: Route, job: TrainingJob, records: list[Record]) -> list[Record]:
     """Checked records without the columns that the model never reads, which could hide a copy."""
-    errors = route.parse([record.state for record in records], job.settings).errors
-    refuse(records[row].fail(reason) for row, reason in errors.items())
+    checked_states(job, route, records)
     return [
         msgspec.structs.replace(record, state=take_fields(flatten(record.state), route.question, []))
         for record in records
     ]
-
-
-def _values(route: Route, job: TrainingJob, records: list[Record]) -> Any:
-    return route.parse([record.state for record in records], job.settings).values
 
 
 def _judge(job: TrainingJob, route: Route) -> tuple[bool, str]:
@@ -85,7 +79,7 @@ def _judge(job: TrainingJob, route: Route) -> tuple[bool, str]:
     stored = read_calibration(job.out / "calibration.json")
     specialist = route.load(job.out, replace(job.settings, base=None))
     probabilities = Calibration.from_dict(stored).apply(
-        specialist.score(_values(route, job, job.validation)).logits
+        specialist.score(checked_states(job, route, job.validation)).logits
     )
     loss = stored["out_of_fold_log_loss"][stored["family"]]
     better, figures = checks.compare_with_prior(probabilities, loss, job.train, job.validation)
@@ -108,7 +102,7 @@ def _train_trees(job: TrainingJob, definition: Definition) -> _Fitted:
     route = make_route(job.out.name, definition)
     question = route.question
     learnt, held_out = (
-        Examples(_values(route, job, some), [r.label for r in some], [article_group(r) for r in some])
+        Examples(checked_states(job, route, some), [r.label for r in some], [article_group(r) for r in some])
         for some in (job.train, job.validation)
     )
     shape = len(job.train), len(question.fields), len(question.options)
@@ -141,7 +135,7 @@ def _train_reader(job: TrainingJob, definition: Definition) -> _Fitted:
     route = make_route(question.qid, definition)
     examples = [
         Example(encode(question, definition.prompt, config, tokenizer, state), one_hot(record.label, options))
-        for state, record in zip(_values(route, job, job.train), job.train, strict=True)
+        for state, record in zip(checked_states(job, route, job.train), job.train, strict=True)
     ]
     if cut := sum(example.tokens.cut for example in examples):
         job.warn(f"{cut:,} training records are cut to the reader's {config.max_len:,} tokens.")

@@ -11,7 +11,7 @@ from medroute.errors import MedrouteError
 from medroute.pubmedqa_answer.made_questions import abstract_of, from_comparison, from_conclusion
 from medroute.pubmedqa_answer.route import ROUTE
 from medroute.pubmedqa_answer.specialist import encode
-from medroute.reader.assembly import Assembly, checked_states
+from medroute.reader.assembly import Assembly
 from medroute.reader.recipe import Recipe, Schedule
 from medroute.reader.sequence import load_tokenizer
 from medroute.reader.training import Example, Source, one_hot, train_runs
@@ -20,7 +20,7 @@ from medroute.records.question import State
 from medroute.records.record import Record
 from medroute.release import provenance
 from medroute.release.credits import keep_open
-from medroute.training import TrainingJob
+from medroute.training import TrainingJob, checked_states
 
 DENIAL_REPEATS = 3  # few conclusions are denials
 

@@ -15,6 +15,7 @@ from medroute.calibration.families import Calibration
 from medroute.calibration.fitting import calibrate, out_of_fold_loss
 from medroute.errors import MedrouteError
 from medroute.evaluation.labels import article_group
+from medroute.evaluation.metrics import same_answers
 from medroute.reader.averaging import average_weights
 from medroute.reader.config import ReaderConfig
 from medroute.reader.panel import mean_of_probabilities
@@ -22,16 +23,9 @@ from medroute.reader.recipe import Recipe
 from medroute.reader.rule import margin
 from medroute.reader.runtime import choose_device, has_bfloat16
 from medroute.records.record import Record
+from medroute.router.scoring import score_states
 from medroute.specialist import Floats, Route
 from medroute.training import TrainingJob
-
-
-def checked_states(job: TrainingJob, route: Route, records: Sequence[Record]) -> Any:
-    """Training records' states as the specialist would get them. A bad one stops the training."""
-    parsed = route.parse([record.state for record in records], job.settings)
-    for row, error in parsed.errors.items():
-        raise MedrouteError(records[row].fail(error).error)
-    return parsed.values
 
 
 @dataclass
@@ -80,26 +74,24 @@ class Assembly:
         if self.recipe.reader.head != "cloze" or not has_bfloat16(choose_device(self.job.settings.device)):
             return {}
         full, half = calibration.apply(logits), calibration.apply(self._logits(names, precision="bfloat16"))
-        changed = (full.argmax(1) != half.argmax(1)) & (full.max(1) >= 0.6)
-        difference = float(np.abs(full - half).mean())
-        if not changed.any() and difference <= 0.02:
+        if same_answers(full, half):
             for folder in (self.job.out / name for name in names):
                 msgspec.structs.replace(ReaderConfig.load(folder), bfloat16_checked=True).save(folder)
-        return {"bfloat16_mean_difference": round(difference, 5)}
+        return {"bfloat16_mean_difference": round(float(np.abs(full - half).mean()), 5)}
 
     def _logits(self, names: list[str], keys: Mapping[str, Any] = {}, precision: str = "") -> Floats:
         self._write(names, keys)
         precision = precision or ("float32" if self.recipe.reader.head == "cloze" else "auto")
         settings = dataclasses.replace(self.job.settings, base=None, precision=precision)
-        parsed = self.route.parse([record.state for record in self.validation], settings)
-        good = [record for row, record in enumerate(self.validation) if row not in parsed.errors]
-        scores = self.route.load(self.job.out, settings).score(parsed.values)
-        rows = [row for row in range(len(good)) if row not in scores.errors]
+        states, specialist = [one.state for one in self.validation], self.route.load(self.job.out, settings)
+        scores = score_states(states, self.route, settings, specialist.score)
+        rows = [row for row in range(len(states)) if row not in scores.errors]
         if not rows:
             raise MedrouteError("No validation record can be answered; try them with `medroute check`.")
         if len(rows) < len(self.validation) and not self.labels:
             self.job.warn(f"{len(self.validation) - len(rows)} validation records were refused, and left out")
-        self.labels, self.groups = [good[r].label for r in rows], [article_group(good[r]) for r in rows]
+        answered = [self.validation[row] for row in rows]
+        self.labels, self.groups = [one.label for one in answered], [article_group(one) for one in answered]
         return scores.logits[rows]
 
     def _score(self, logits: Floats) -> float:

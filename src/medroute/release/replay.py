@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from medroute.errors import MedrouteError
+from medroute.evaluation.metrics import same_answers
 from medroute.records.question import State
 from medroute.records.record import Answer, Failure, Record
 from medroute.release.manifest import UNFROZEN
@@ -105,7 +106,7 @@ def _tolerance(release: Release, qid: str) -> float | None:
 def _agreement(
     expected: Sequence[_Probabilities], again: Sequence[Answer | Failure], tolerance: float | None
 ) -> Agreement:
-    """With no tolerance, Fiorillo's rule: no answer of 0.6 or more changes; the mean gap is within 0.02."""
+    """With no tolerance, Fiorillo's rule for readers decides."""
     old = np.array([list(one.values()) for one in expected])
     found = [answer.probabilities if isinstance(answer, Answer) else {} for answer in again]
     new = np.array(
@@ -114,5 +115,4 @@ def _agreement(
     gaps = np.abs(new - old)
     if tolerance is not None:
         return Agreement(len(old), float(gaps.max()), bool(gaps.max() <= tolerance))
-    changed = (old.max(axis=1) >= 0.6) & (old.argmax(axis=1) != new.argmax(axis=1))
-    return Agreement(len(old), float(gaps.max()), bool(gaps.mean() <= 0.02 and not changed.any()))
+    return Agreement(len(old), float(gaps.max()), same_answers(old, new))
