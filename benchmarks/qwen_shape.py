@@ -24,7 +24,9 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from medroute.reader.architectures import Architecture, ModernBert, Qwen3
+from medroute.reader.architectures import Architecture
+from medroute.reader.architectures.modernbert import ModernBert
+from medroute.reader.architectures.qwen3 import Qwen3
 from medroute.reader.base import SHARD_INDEX
 from medroute.reader.bodies import LayerByLayer
 from medroute.reader.config import Adapters, ReaderConfig

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from medroute.articles.words import abbreviations, stem
 from medroute.evidence_effect.sentences import LONGEST, split
-from medroute.evidence_effect.words import abbreviations, stem
 from medroute.reader.hints import with_hints
 
 PIECES = [

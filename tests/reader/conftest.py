@@ -17,6 +17,14 @@ SIZES = {"vocab_size": VOCABULARY, "num_attention_heads": 4, "num_hidden_layers"
 COMMON = SIZES | {"intermediate_size": 48, "initializer_range": 0.15, "max_position_embeddings": 1200}
 IDS = {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
 DECODER = ("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj")
+DEBERTA_V3 = {
+    "relative_attention": True,
+    "share_att_key": True,
+    "position_biased_input": False,
+    "position_buckets": 64,
+    "pos_att_type": ["p2c", "c2p"],
+    "norm_rel_ebd": "layer_norm",
+}
 BASES = {
     "qwen3": (COMMON | {"num_key_value_heads": 2, "head_dim": 16}, DECODER),
     "llama": (COMMON | {"num_key_value_heads": 2}, DECODER),
@@ -26,6 +34,7 @@ BASES = {
         COMMON | IDS | {"cls_token_id": 1, "sep_token_id": 2, "local_attention": 40},
         ("Wqkv", "Wo", "Wi"),
     ),
+    "deberta-v2": (COMMON | DEBERTA_V3, ("query_proj", "key_proj", "value_proj", "dense")),
     "bert": (COMMON, ("query", "value")),
     "roberta": (COMMON, ("query", "value")),
     "distilbert": (COMMON | {"hidden_dim": 48}, ("q_lin", "v_lin")),
@@ -55,6 +64,8 @@ def make_base(tmp_path_factory):
         torch.manual_seed(0)
         config = transformers.AutoConfig.for_model(kind, **BASES[kind][0] | changes)
         auto = transformers.AutoModelForMaskedLM if kind in MASKED else transformers.AutoModel
+        if kind == "deberta-v2":
+            auto = transformers.AutoModelForSequenceClassification
         model = auto.from_config(config).requires_grad_(False)
         for parameter in model.parameters():
             if parameter.ndim == 1:  # norms start as ones and biases as zeros, which would hide a mix-up

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from msgspec.structs import replace
 from safetensors.torch import load_file, save_file
 
 from medroute.errors import MedrouteError
@@ -20,7 +22,7 @@ from medroute.specialist import Settings
 
 CPU = Settings(device="cpu")
 DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
-NATIVE = [("qwen3", "laya"), ("modernbert", "cloze"), ("modernbert", "laya")]
+NATIVE = [("qwen3", "laya"), ("modernbert", "cloze"), ("deberta-v2", "probe"), ("modernbert", "laya")]
 OTHERS = [("llama", "laya"), ("gpt2", "laya"), ("t5", "laya"), ("bert", "cloze"), ("roberta", "laya")]
 
 
@@ -69,10 +71,26 @@ def test_bfloat16_is_close_to_float32(make_reader, sequences, kind, head, device
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-@pytest.mark.parametrize(("kind", "head"), NATIVE[:2])
+@pytest.mark.parametrize(("kind", "head"), NATIVE[:3])
 def test_on_a_cpu_neighbours_change_nothing_at_all(make_reader, sequences, kind, head, precision):
     reader = Reader(make_reader(kind, head)[0], Settings(device="cpu", precision=precision))
     assert_same(reader.run(sequences), [reader.run([one])[0] for one in sequences], tolerance=0)
+
+
+@pytest.mark.parametrize("kind", ["deberta-v2", "modernbert", "bert"])
+def test_a_reader_of_the_lower_layers_with_adapters_on_the_last(make_reader, make_config, sequences, kind):
+    adapters = replace(make_config(kind).adapters, from_layer=1)
+    folder, model = make_reader(kind, "probe", layers=2, adapters=adapters)
+    assert set(re.findall(r"\.(\d)\.", " ".join(read_tensors(folder)))) == {"1"}
+    values = Reader(folder, CPU).run(sequences)
+    assert_same(values, plain(model, sequences))
+
+    config = ReaderConfig.load(folder)
+    replace(config, layers=None).save(folder)
+    assert not np.allclose(Reader(folder, CPU).run(sequences)[0], values[0], atol=0.01)
+    replace(config, layers=4).save(folder)
+    with pytest.raises(MedrouteError, match="reads 4 layers, and its base has 3"):
+        Reader(folder, CPU)
 
 
 @pytest.mark.parametrize("head_layers", [0, 1, 3])
@@ -90,6 +108,10 @@ def test_layas_head_of_any_depth(make_reader, sequences, head_layers):
         ("qwen3", {"rope_parameters": {"rope_type": "linear", "factor": 4.0, "rope_theta": 1e4}}),
         ("qwen3", {"rope_parameters": {"rope_type": "default", "rope_theta": 1e6}, "rms_norm_eps": 0.1}),
         ("modernbert", {"norm_bias": True}),
+        ("deberta-v2", {"conv_kernel_size": 3}),
+        ("deberta-v2", {"pos_att_type": ["c2p"]}),
+        ("deberta-v2", {"share_att_key": False}),
+        ("deberta-v2", {"position_buckets": -1}),
         ("modernbert", {"local_attention": 200, "global_attn_every_n_layers": 2, "local_rope_theta": 50.0}),
     ],
 )

@@ -28,6 +28,14 @@ def write_config(folder, **keys):
     return folder
 
 
+def test_a_folder_of_bases_gives_each_reader_its_own(make_base, make_config, tmp_path):
+    for kind in ("bert", "qwen3"):
+        shutil.copytree(make_base(kind), tmp_path / kind)
+        assert locate_base(make_config(kind, base=f"lab/{kind}"), str(tmp_path)) == tmp_path / kind
+    with pytest.raises(MedrouteError, match=r"lacks config\.json"):
+        locate_base(make_config(base="lab/other"), str(tmp_path))
+
+
 def test_a_published_config_means_qwen_and_laya(tmp_path):
     config = ReaderConfig.load(write_config(tmp_path, base_dir="/elsewhere", seed=11))
     assert (config.base, config.head, config.bfloat16_checked) == ("Qwen/Qwen3-4B-Base", "laya", False)

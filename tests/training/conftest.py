@@ -83,7 +83,7 @@ def toy_data(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def toy_bases(tmp_path_factory):
-    """A masked-language base and a causal one."""
+    """A masked-language base, a causal one and a DeBERTa."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     trainer = trainers.BpeTrainer(
@@ -102,6 +102,17 @@ def toy_bases(tmp_path_factory):
     torch.manual_seed(0)
     made = {
         "masked": transformers.ModernBertForMaskedLM(transformers.ModernBertConfig(**shape, **ids)),
+        "deberta": transformers.DebertaV2Model(
+            transformers.DebertaV2Config(
+                **shape,
+                relative_attention=True,
+                share_att_key=True,
+                position_biased_input=False,
+                position_buckets=32,
+                pos_att_type=["p2c", "c2p"],
+                norm_rel_ebd="layer_norm",
+            )
+        ),
         "causal": transformers.Qwen3Model(
             transformers.Qwen3Config(**shape, num_key_value_heads=1, head_dim=16)
         ),

@@ -59,14 +59,14 @@ def out_of_fold_loss(
     return min(trial.loss for trial in _trials(*_checked(logits, labels, groups, mirror), mirror))
 
 
-def assign_folds(labels: Ints, clusters: Ints, rng: np.random.Generator) -> Ints:
+def assign_folds(labels: Ints, clusters: Ints, rng: np.random.Generator, folds: int = FOLDS) -> Ints:
     """Each row's fold. Clusters are shuffled, sorted by their commonest label and dealt out in turn."""
     counts = np.zeros((clusters.max() + 1, labels.max() + 1))
     np.add.at(counts, (clusters, labels), 1)
     present = rng.permutation(np.flatnonzero(counts.any(axis=1)))
     order = present[np.argsort(counts[present].argmax(axis=1), kind="stable")]
     fold = np.zeros(len(counts), dtype=np.intp)
-    fold[order] = np.arange(len(order)) % FOLDS
+    fold[order] = np.arange(len(order)) % folds
     return fold[clusters]
 
 

@@ -23,7 +23,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         "--release", help="a folder, or a Hub name with an optional @revision (default: the embedded release)"
     )
     group.add_argument(
-        "--base", help="a folder or Hub name of the readers' base (default: the release's own)"
+        "--base", help="the readers' base as a folder or Hub name, or a folder of bases (default: their own)"
     )
     group.add_argument(
         "--device", choices=["auto", "cpu", "cuda", "mps"], default="auto", help="where the readers run"

@@ -5,13 +5,14 @@ from collections import defaultdict
 
 import numpy as np
 
+from medroute.articles.words import WORD, stem, stems
 from medroute.evidence_effect.index import Index
-from medroute.evidence_effect.words import WORD, stem, stems
 
+_GAP = r"(?:[ -]|\r?\n)"  # hard-wrapped text has a line break for a space
 GROUP = re.compile(
-    r"\b(?:[Gg]roup|[Aa]rm)s?[ -]?\(?([A-Z]{1,3}|\d)\b"
+    rf"\b(?:[Gg]roup|[Aa]rm)s?{_GAP}?\(?([A-Z]{{1,3}}|\d)\b"
     r"|(?<![\w-])([Ee]xperiment|[Ii]ntervention|[Ss]tudy|[Tt]est|[Cc]ase|[Tt]reatment|[Cc]ontrol|[A-Z]{1,3})(?:al)?"
-    r"[ -](?:[Gg]roup|arm)\b"
+    rf"{_GAP}(?:[Gg]roup|arm)\b"
 )
 _ALLOCATION = re.compile(r"random|assign|allocat|divid|receiv|given|underwent", re.IGNORECASE)
 DESIGN_CHARACTERS = 260

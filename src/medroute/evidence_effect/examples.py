@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from medroute.articles.words import stems
 from medroute.evidence_effect.prompt import Prompt
 from medroute.evidence_effect.ranker import Ranker
 from medroute.evidence_effect.ranker_training import Case
 from medroute.evidence_effect.shortlist import Shortlist, as_cloze, shortlist
-from medroute.evidence_effect.words import stems
 from medroute.reader.sequence import Tokenizer
 from medroute.reader.training import Example, one_hot
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from medroute.articles.words import abbreviations, stems
 from medroute.evidence_effect.sentences import Sentence, split
-from medroute.evidence_effect.words import abbreviations, stems
 from medroute.specialist import Floats
 
 KINDS = ("title", "abstract", "methods", "results", "discussion")
@@ -24,7 +24,7 @@ CUES = [
         r"\b(?:than|vs|versus|compared?|respectively)\b",
         r"\b(?:groups?|arms?)\b",
         r"\b(?:baseline|before|demographic)",
-        r"\bet al\b|\[\d|\bprevious|\bstudies\b",
+        r"\bet(?: |\r?\n)al\b|\[\d|\bprevious|\bstudies\b",
         r"\b(?:table|fig)",
         r"\b(?:may|might|could|should|would|will|is|are)\b",
         r"\bci\b|±|%",

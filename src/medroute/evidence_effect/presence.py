@@ -1,11 +1,10 @@
 """Notices, by its words alone, an article that does not discuss a prompt's outcome or arms."""
 
+from medroute.articles.words import stems
 from medroute.errors import RecordError
 from medroute.evidence_effect.index import Index, starts
 from medroute.evidence_effect.prompt import Prompt
 from medroute.evidence_effect.ranker import Ranker
-from medroute.evidence_effect.words import stems
-from medroute.specialist import Floats
 
 # The three phrases' presences add up to 3 at most. Among 3,752 real training and validation prompts the
 # least sum was 1.3 (misspelt arms), so the refusal leaves a real prompt its answer.
@@ -40,8 +39,3 @@ def check_presence(ranker: Ranker, index: Index, prompt: Prompt) -> list[str]:
             "article, or use its own terms"
         )
     return [f"the article hardly mentions the {name}" for name, share in shares.items() if share < DOUBTED]
-
-
-def doubtful(logits: Floats) -> Floats:
-    """The same ranking of the options, without the confidence."""
-    return logits * min(1.0, DOUBTFUL_RANGE / (float(logits.max() - logits.min()) or 1.0))

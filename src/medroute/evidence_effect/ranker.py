@@ -9,9 +9,9 @@ from weakref import WeakKeyDictionary
 import msgspec
 import numpy as np
 
+from medroute.articles.words import stems
 from medroute.evidence_effect.index import Index, pairs, starts
 from medroute.evidence_effect.prompt import Prompt
-from medroute.evidence_effect.words import stems
 from medroute.specialist import Floats
 
 RANKER = "sentence_ranker.json"

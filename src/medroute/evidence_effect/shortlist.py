@@ -15,11 +15,11 @@ from functools import partial
 import numpy as np
 from msgspec import Struct
 
+from medroute.articles.words import WORD, stem, stems
 from medroute.evidence_effect.arms import GROUP, design, group_arms, group_name
 from medroute.evidence_effect.index import Index
 from medroute.evidence_effect.prompt import Prompt
 from medroute.evidence_effect.ranker import Ranker
-from medroute.evidence_effect.words import WORD, stem, stems
 from medroute.reader.hints import with_hints
 from medroute.reader.sequence import MASK, Piece, Tokenizer, Tokens, cloze_sequence
 

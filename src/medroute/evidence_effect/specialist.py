@@ -9,11 +9,11 @@ import numpy as np
 
 from medroute.errors import RecordError
 from medroute.evidence_effect.index import Index
-from medroute.evidence_effect.presence import check_presence, doubtful
-from medroute.evidence_effect.prompt import Prompt
+from medroute.evidence_effect.presence import DOUBTFUL_RANGE, check_presence
+from medroute.evidence_effect.prompt import QUESTION, Prompt
 from medroute.evidence_effect.ranker import RANKER, Ranker
 from medroute.evidence_effect.readings import Reading, reading_for
-from medroute.reader.panel import load_panel, mean_of_probabilities
+from medroute.reader.panel import doubtful, load_panel, mean_of_probabilities
 from medroute.reader.relevance import relevance
 from medroute.records.record import Quote
 from medroute.release.locate import locate
@@ -21,7 +21,7 @@ from medroute.release.manifest import check
 from medroute.specialist import Floats, Scores, Settings
 
 QUOTES = 3
-MIRROR = [1, 0, 2]
+MIRROR = list(QUESTION.mirror or ())
 
 
 @dataclass
@@ -65,7 +65,9 @@ class EvidenceSpecialist:
                 plan.quotes = plan.quotes or _quotes(plan.index, reading, judged)
         for row, plan in plans.items():
             logits = mean_of_probabilities(plan.logits)
-            scores.logits[row] = doubtful(logits) if plan.doubts and self.may_doubt else logits
+            scores.logits[row] = (
+                doubtful(logits, DOUBTFUL_RANGE) if plan.doubts and self.may_doubt else logits
+            )
             scores.passes[row], scores.evidence[row] = len(plan.logits), plan.quotes
             scores.notes[row] = plan.doubts + plan.passes[0][0][1].notes
         return scores

@@ -29,9 +29,9 @@ class TextSpecialist:
     def score(self, values: Sequence[State]) -> Scores:
         return self.panel.score(
             values,
-            lambda reader, state, _: encode(
-                self.question, self.prompt, reader.config, reader.tokenizer, state
-            ),
+            lambda reader, state, _: [
+                encode(self.question, self.prompt, reader.config, reader.tokenizer, state)
+            ],
             len(self.question.options),
             "text",
         )

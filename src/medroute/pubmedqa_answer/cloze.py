@@ -6,12 +6,12 @@ from medroute.reader.hints import with_hints
 from medroute.reader.sequence import MASK, Piece, Tokenizer, Tokens, cloze_sequence
 from medroute.records.question import State
 
-_RESULTS = re.compile(r"RESULT|FINDING", re.IGNORECASE)
+RESULTS = re.compile(r"RESULT|FINDING", re.IGNORECASE)
 
 
 def as_cloze(tokenizer: Tokenizer, state: State, max_len: int) -> Tokens:
     """The question comes last. An abstract that is too long loses its start, and never its results."""
-    contexts = sorted(state["contexts"], key=lambda context: bool(_RESULTS.search(context["section"] or "")))
+    contexts = sorted(state["contexts"], key=lambda context: bool(RESULTS.search(context["section"] or "")))
     text = "\n".join(with_hints(context["text"]) for context in contexts)
     question = " ".join(state["question"].split())
     after: list[Piece] = [f"\nQuestion: {question}\nAnswer:", MASK, "."]

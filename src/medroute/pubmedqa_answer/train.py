@@ -1,4 +1,4 @@
-"""Trains the PubMedQA specialist: first on questions made from trial reports, then on the given items."""
+"""Trains the PubMedQA specialist on the given items and, if its recipe says so, on made questions first."""
 
 import random
 from collections.abc import Sequence
@@ -11,9 +11,9 @@ from medroute.errors import MedrouteError
 from medroute.pubmedqa_answer.made_questions import abstract_of, from_comparison, from_conclusion
 from medroute.pubmedqa_answer.route import ROUTE
 from medroute.pubmedqa_answer.specialist import encode
-from medroute.reader.assembly import Assembly
+from medroute.reader.folds import learn
 from medroute.reader.recipe import Recipe, Schedule
-from medroute.reader.sequence import load_tokenizer
+from medroute.reader.sequence import Tokens, load_tokenizer
 from medroute.reader.training import Example, Source, one_hot, train_runs
 from medroute.records.jsonl import read_jsonl
 from medroute.records.question import State
@@ -36,8 +36,11 @@ def train(job: TrainingJob) -> None:
     recipe = Recipe.of(job)
     data, tokenizer = recipe.data_as(Data), load_tokenizer(recipe.reader)
 
+    def passes(state: State) -> list[Tokens]:
+        return encode(recipe.reader, tokenizer, state, recipe.reader.max_len)
+
     def given(state: State, label: int, rng: random.Random) -> Example:
-        return Example(encode(recipe.reader, tokenizer, state, recipe.reader.max_len), one_hot(label, 3))
+        return Example(rng.choice(passes(state)), one_hot(label, 3))
 
     def compared(
         contexts: list[dict[str, str]], trial: Sequence[str], result: int, evidence: str, rng: random.Random
@@ -62,17 +65,17 @@ def train(job: TrainingJob) -> None:
     if made:
         first = replace(recipe, schedule=data.trials_schedule, seeds=recipe.seeds[:1])
         start = train_runs(job, first, made, start)[0]
-    states = checked_states(job, ROUTE, job.train)
-    sources = [partial(given, state, record.label) for state, record in zip(states, job.train, strict=True)]
-    facts = Assembly(job, recipe, ROUTE, job.validation).finish(train_runs(job, recipe, sources, start))
+    records = job.train + job.validation if recipe.folds else job.train
+    states = checked_states(job, ROUTE, records)
+    facts = learn(job, recipe, ROUTE, records, [passes(state) for state in states], start)
     provenance.record_training(
         job.out,
-        trained=job.train + trials,
-        calibrated=job.validation,
+        trained=records + trials,
+        calibrated=records if recipe.folds else job.validation,
         seeds=recipe.seeds,
         base=recipe.base,
         articles=credits,
-        details=facts | {"questions_made_by_rule": len(made)},
+        details=facts | ({"questions_made_by_rule": len(made)} if made else {}),
     )
 
 

@@ -69,9 +69,45 @@ class Assembly:
         self.job.progress(f"{system}: {facts}")
         return facts
 
+    def finish_folds(
+        self, runs: Sequence[Sequence[Path]], folds: Sequence[Sequence[Record]]
+    ) -> dict[str, Any]:
+        """As `finish`, for a run a seed on all but each fold.
+
+        The reader is the weight average of them all. It is calibrated on each run's answers for the fold
+        that the run left out.
+        """
+        system, out = self.recipe.system, self.job.out
+        each: list[list[Floats]] = [[] for _ in self.recipe.seeds]
+        labels, groups = [], []
+        for self.validation, seeds in zip(folds, runs, strict=True):
+            for logits, run in zip(each, seeds, strict=True):
+                shutil.copytree(run, out / system, dirs_exist_ok=True)
+                logits.append(self._logits([system], precision="bfloat16" if self._halves() else ""))
+            labels += self.labels
+            groups += self.groups
+        self.labels, self.groups, by_seed = labels, groups, [np.concatenate(logits) for logits in each]
+        scores = {str(seed): self._score(one) for seed, one in zip(self.recipe.seeds, by_seed, strict=True)}
+        held_out = mean_of_probabilities(by_seed)
+        fitted = calibrate(held_out, labels, groups)
+        calibration = Calibration.from_dict(fitted)
+        accuracy = round(float((calibration.apply(held_out).argmax(1) == labels).mean()), 4)
+        facts = {"folds": len(folds), "run_scores": scores, "cross_fitted_accuracy": accuracy}
+        average_weights(
+            [run for seeds in runs for run in seeds], out / system, getattr(torch, self.recipe.store)
+        )
+        facts |= self._check_bfloat16([system], self._logits([system]), calibration)
+        self._write([system], fitted)
+        self.job.progress(f"{system}: {facts}")
+        return facts
+
+    def _halves(self) -> bool:
+        """Laya's head keeps the published precision."""
+        return self.recipe.reader.head != "laya" and has_bfloat16(choose_device(self.job.settings.device))
+
     def _check_bfloat16(self, names: list[str], logits: Floats, calibration: Calibration) -> dict[str, Any]:
-        """A cloze reader may use bfloat16 on a CPU if, by Fiorillo's rule, it answers as in float32."""
-        if self.recipe.reader.head != "cloze" or not has_bfloat16(choose_device(self.job.settings.device)):
+        """A reader may use bfloat16 on a CPU if, by Fiorillo's rule, it answers as in float32."""
+        if not self._halves():
             return {}
         full, half = calibration.apply(logits), calibration.apply(self._logits(names, precision="bfloat16"))
         if same_answers(full, half):
@@ -81,7 +117,7 @@ class Assembly:
 
     def _logits(self, names: list[str], keys: Mapping[str, Any] = {}, precision: str = "") -> Floats:
         self._write(names, keys)
-        precision = precision or ("float32" if self.recipe.reader.head == "cloze" else "auto")
+        precision = precision or ("auto" if self.recipe.reader.head == "laya" else "float32")
         settings = dataclasses.replace(self.job.settings, base=None, precision=precision)
         states, specialist = [one.state for one in self.validation], self.route.load(self.job.out, settings)
         scores = score_states(states, self.route, settings, specialist.score)

@@ -18,7 +18,7 @@ SHARD_INDEX = "model.safetensors.index.json"
 def locate_base(config: ReaderConfig, override: str | None = None, *, tokenizer: bool = False) -> Path:
     """The folder with the base's config, its weights and, if asked, its tokenizer.
 
-    `override` is a folder or a Hub `name[@revision]`.
+    `override` is a Hub `name[@revision]`, a base's folder, or a folder of bases under their own names.
     """
     name, revision = _name_and_revision(config, override)
     folder = Path(name).expanduser()
@@ -60,7 +60,8 @@ def _name_and_revision(config: ReaderConfig, override: str | None) -> tuple[str,
     if override is None or override == config.base:
         return config.base, config.base_revision
     if Path(override).expanduser().is_dir():
-        return override, None
+        own = Path(override).expanduser() / Path(config.base).name
+        return str(own) if (own / "config.json").is_file() else override, None
     name, _, revision = override.partition("@")
     return name, revision or None
 

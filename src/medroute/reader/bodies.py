@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import torch
+from msgspec.structs import replace
 from torch import Tensor, nn
 
 from medroute.errors import MedrouteError
-from medroute.reader.architectures import Architecture, Layer, match_architecture
+from medroute.reader.architectures import Architecture, match_architecture
+from medroute.reader.architectures.common import Layer
 from medroute.reader.base import read_base_config
 from medroute.reader.batching import Batch, at_markers
 from medroute.reader.config import ReaderConfig
 from medroute.reader.kernels import Linear, attention_backends, onednn_linear
 from medroute.reader.runtime import GB, Runtime
-from medroute.reader.weights import Checkpoint, Lora, load_pretrained, trunk
+from medroute.reader.weights import Checkpoint, Lora, depth, load_pretrained, trunk
 
 KEEP_ON_HOST = 1.5 * GB  # a larger base is merged a layer at a time, for each batch
 SPARE_ON_GPU = 4 * GB  # left for activations
@@ -39,6 +41,7 @@ class Body(Protocol):
 
 def load_body(folder: Path, config: ReaderConfig, trained: Mapping[str, Tensor], runtime: Runtime) -> Body:
     if architecture := match_architecture(read_base_config(folder)):
+        architecture = replace(architecture, num_hidden_layers=depth(config, architecture.num_hidden_layers))
         return LayerByLayer(architecture, Checkpoint(folder), config, trained, runtime)
     return AnyBase(folder, config, trained, runtime)
 
@@ -61,14 +64,20 @@ class LayerByLayer:
         self.architecture, self.base, self.runtime = architecture, base, runtime
         self.hidden_size, self.vocab_size = architecture.hidden_size, architecture.vocab_size
         shapes = architecture.layer_shapes()
-        _check(base, shapes | architecture.outer_shapes())
+        _check(base, shapes | architecture.outer_shapes(), "weight")
+        if architecture.BIASES:
+            _check(base, {name: shape[:1] for name, shape in shapes.items()}, "bias")
         self.lora = Lora(
             config.adapters, trained, {k: shape for k, shape in shapes.items() if len(shape) == 2}
         )
         size = sum(map(math.prod, shapes.values())) * runtime.dtype.itemsize
         runtime.require(4 * size // architecture.num_hidden_layers)  # a merged layer, its making, activations
         self.embeddings = base[f"{architecture.EMBEDDINGS}.weight"].to(runtime.device)
-        self.norm = {name: self._vector(name) for name in architecture.NORMS}
+        self.norm: dict[str, Tensor] = {}
+        for name in architecture.outer_shapes().keys() - {architecture.EMBEDDINGS}:
+            self.norm |= self._copy(name, name)
+        # oneDNN copies each merged weight, so one buffer serves them all, and no freed ones litter the heap.
+        self.room = torch.empty(max(map(math.prod, shapes.values()))) if runtime.onednn else None
         self.kept: dict[int, Layer] = {}
         self.may_keep = runtime.device.type == "cuda" or size <= min(KEEP_ON_HOST, runtime.free_memory() / 2)
         self.work = 0
@@ -97,20 +106,27 @@ class LayerByLayer:
     def _merge(self, number: int) -> Layer:
         layer = Layer(number, {}, {}, self.runtime, self._fuse)
         for name, shape in self.architecture.shapes(number).items():
-            path = f"layers.{number}.{name}"
+            path = f"{self.architecture.LAYERS}.{number}.{name}"
             if len(shape) == 1:
-                layer.norm[name] = self._vector(path)
+                layer.norm.update(self._copy(path, name))
             else:
-                merged = self.lora.merge(path, self.base[f"{path}.weight"], self.runtime.device)
-                layer.linear[name] = Linear(merged, self.runtime)
+                merged = self.lora.merge(path, self.base[f"{path}.weight"], self.runtime.device, self.room)
+                layer.linear[name] = Linear(merged, self.runtime, self.base.get(f"{path}.bias"))
+        self.architecture.prepare(layer, self.norm)
         if self.may_keep and (
             self.runtime.device.type != "cuda" or self.runtime.free_memory() > SPARE_ON_GPU
         ):
             self.kept[number] = layer
         return layer
 
-    def _vector(self, name: str) -> Tensor:
-        return self.base[f"{name}.weight"].to(self.runtime.device, torch.float32, copy=True)
+    def _copy(self, path: str, name: str) -> dict[str, Tensor]:
+        """A module's weight as `name`, and its bias, if it has one, as `name.bias`."""
+        found = {name: self.base[f"{path}.weight"], f"{name}.bias": self.base.get(f"{path}.bias")}
+        return {
+            key: tensor.to(self.runtime.device, torch.float32, copy=True)
+            for key, tensor in found.items()
+            if tensor is not None
+        }
 
     def _fuse(self, function: Callable[..., Any]) -> Callable[..., Any]:
         return _compiled(function) if self.compiled else function
@@ -134,9 +150,9 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def _check(base: Mapping[str, Tensor], shapes: Mapping[str, tuple[int, ...]]) -> None:
+def _check(base: Mapping[str, Tensor], shapes: Mapping[str, tuple[int, ...]], part: str) -> None:
     for name, shape in shapes.items():
-        weight = base.get(f"{name}.weight")
+        weight = base.get(f"{name}.{part}")
         if weight is None or weight.shape != shape:
             raise MedrouteError(
                 f"The base's {name} is missing or does not fit its config; download it again."
@@ -153,7 +169,7 @@ class AnyBase:
             sum(tensor.numel() for tensor in Checkpoint(folder).values()) * runtime.dtype.itemsize
         )
         pretrained = load_pretrained(folder, runtime.dtype)
-        self.model = trunk(pretrained, config.max_len).requires_grad_(False).to(runtime.device)
+        self.model = trunk(pretrained, config).requires_grad_(False).to(runtime.device)
         self.hidden_size = pretrained.config.hidden_size
         self.vocab_size = self.model.get_input_embeddings().num_embeddings
         weights = {

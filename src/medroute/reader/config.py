@@ -20,6 +20,7 @@ class Adapters(Struct, frozen=True):
     r: Positive
     alpha: float
     dropout: float = 0.0
+    from_layer: int = 0  # the base's layers below this one have none
 
     @property
     def scale(self) -> float:
@@ -32,10 +33,12 @@ class ReaderConfig(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     base: str = "Qwen/Qwen3-4B-Base"
     base_revision: str | None = None
+    layers: Positive | None = None  # read only the base's lowest layers
     adapters: Adapters
     max_len: Positive
-    head: Literal["laya", "cloze"] = "laya"
+    head: Literal["laya", "cloze", "probe"] = "laya"
     words: tuple[str, ...] = ()  # cloze: what may fill a mask, one token each; the options' words come first
+    outputs: Positive = 3  # probe: its values at a marker, one an option
     projection: Positive = 1024  # this and the next two shape Laya's head
     head_layers: int = 2
     n_act: int = 2

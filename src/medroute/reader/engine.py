@@ -64,7 +64,7 @@ class Engine:
     def _read(self, batch: Sequence[Tokens]) -> list[Floats]:
         device = self.runtime.device
         groups = bucketed(batch, device) if self.runtime.buckets else [pad([one], device) for one in batch]
-        states = self.body.read(groups, markers_only=self.config.head == "cloze")
+        states = self.body.read(groups, markers_only=self.config.head != "laya")
         values = [self.head(hidden, group) for hidden, group in zip(states, groups, strict=True)]
         rows = [row for group in values for row in group.cpu().double().numpy()]
         return [row[: len(one.markers)] for row, one in zip(rows, batch, strict=True)]
@@ -84,6 +84,6 @@ class Reader(Engine):
         super().__init__(config, body, trained, runtime)
 
     def option_logits(self, outputs: Sequence[Floats], options: int) -> Floats:
-        """(sequences, options) from `run`: a marker an option (Laya), or the first mask's words (cloze)."""
+        """(sequences, options) from `run`: a marker an option (Laya), or the first marker's values."""
         rows = [one[:, 0] if self.config.head == "laya" else one[0, :options] for one in outputs]
         return np.array(rows).reshape(len(outputs), options)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from medroute.errors import MedrouteError
 from medroute.reader.batching import Batch, at_markers
 from medroute.reader.config import ReaderConfig
-from medroute.reader.heads import ClozeHead, decision_model
+from medroute.reader.heads import decision_model, marker_head
 from medroute.reader.kernels import Linear, attend
 from medroute.reader.runtime import Runtime
 from medroute.reader.weights import BASE, WRONG_BASE
@@ -17,11 +17,11 @@ Head = Callable[[Tensor, Batch], Tensor]
 
 
 def load_head(config: ReaderConfig, trained: Mapping[str, Tensor], hidden: int, runtime: Runtime) -> Head:
-    """A cloze head takes the hidden states at the markers; Laya's takes them all."""
-    if config.head == "cloze":
-        cloze = ClozeHead(hidden, len(config.words))
-        _fill(nn.ModuleDict({"cloze": cloze}), trained, runtime)
-        return lambda states, _: cloze(states)
+    """Laya's head takes all the hidden states, and the others those at the markers."""
+    if config.head != "laya":
+        head = marker_head(config, hidden)
+        _fill(nn.ModuleDict({config.head: head}), trained, runtime)
+        return lambda states, _: head(states)
     model = decision_model(config, nn.Identity(), hidden, no_init=True)
     del model.act_head, model.temperature  # never trained, never read
     _fill(model, trained, runtime)

@@ -1,4 +1,4 @@
-"""The two heads that turn a base's hidden states into values at the markers."""
+"""The heads that turn a base's hidden states into values at the markers."""
 
 from types import SimpleNamespace
 from typing import Any
@@ -25,6 +25,21 @@ class ClozeHead(nn.Module):
         with torch.autocast(hidden.device.type, enabled=False):
             values: Tensor = self.words(self.norm(nn.functional.gelu(self.dense(hidden.float()))))
         return values
+
+
+class ProbeHead(nn.Linear):
+    """One linear layer, in float32 like the cloze head."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        with torch.autocast(input.device.type, enabled=False):
+            return super().forward(input.float())
+
+
+def marker_head(config: ReaderConfig, hidden: int) -> nn.Module:
+    """A cloze or probe head with fresh weights. Either reads the markers' hidden states alone."""
+    if config.head == "cloze":
+        return ClozeHead(hidden, len(config.words))
+    return ProbeHead(hidden, config.outputs)
 
 
 @torch.no_grad()

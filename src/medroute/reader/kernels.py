@@ -1,5 +1,6 @@
 """The arithmetic that takes a reader's time: matrix products and attention, each the fastest way here."""
 
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 
@@ -92,6 +93,41 @@ def attend(
         with attention_backends(q.device):
             mixed = scaled_dot_product_attention(q, k, v, allowed)
     return mixed.transpose(1, 2).flatten(2)
+
+
+def attend_by_distance(
+    q: Tensor, k: Tensor, v: Tensor, q_table: Tensor, k_table: Tensor, mask: Tensor, runtime: Runtime
+) -> Tensor:
+    """As `attend`, where query i and key j also score q[i] . k_table[i - j] + q_table[i - j] . k[j].
+
+    A table is (2 * length - 1, heads, size), and starts at the distance 1 - length.
+    """
+    scale = (3 * q.shape[-1]) ** -0.5
+    parts = [part.transpose(-3, -2) for part in (q * scale, k, v, q_table * scale, k_table.flip(0))]
+    if runtime.onednn:
+        heads = zip(*(part.flatten(0, -3).contiguous() for part in parts), strict=True)
+        mixed = torch.stack([_by_distance(head, onednn_linear) for head in heads]).unsqueeze(0)
+    else:
+        mixed = _by_distance(parts, lambda x, weight: x @ weight.mT, ~mask[:, None, None, :])
+    return mixed.transpose(1, 2).flatten(2)
+
+
+def _by_distance(
+    parts: Sequence[Tensor], product: Callable[[Tensor, Tensor], Tensor], padding: Tensor | None = None
+) -> Tensor:
+    q, k, v, q_table, k_table = parts
+    scores = product(q, k)
+    scores += _skew(product(q, k_table))
+    scores += _skew(product(k, q_table)).mT
+    if padding is not None:
+        scores.masked_fill_(padding, -torch.inf)
+    return product(scores.softmax(-1), v.mT)
+
+
+def _skew(x: Tensor) -> Tensor:
+    """A view of (..., n, 2 n - 1) as (..., n, n), whose row i starts at column n - 1 - i."""
+    n = x.shape[-2]
+    return x.as_strided((*x.shape[:-1], n), (*x.stride()[:-2], x.stride(-2) - 1, 1), n - 1)
 
 
 def attention_backends(device: torch.device, *, cudnn: bool = False) -> AbstractContextManager[object]:

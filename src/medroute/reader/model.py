@@ -12,9 +12,9 @@ from medroute.errors import MedrouteError
 from medroute.reader.base import locate_base
 from medroute.reader.batching import Batch, at_markers, pad
 from medroute.reader.config import WEIGHTS, ReaderConfig
-from medroute.reader.heads import Encoder, copy_cloze_head, decision_model
+from medroute.reader.heads import Encoder, copy_cloze_head, decision_model, marker_head
 from medroute.reader.sequence import load_tokenizer
-from medroute.reader.weights import BASE, load_pretrained, trunk
+from medroute.reader.weights import BASE, layers_of, load_pretrained, trunk
 
 __all__ = [
     "Batch",
@@ -42,7 +42,7 @@ class ReaderModel(nn.Module):
             logits: Tensor = self.net(*batch)[0]
             return logits.unsqueeze(-1)
         hidden = self.net.encoder(batch.ids, batch.mask).last_hidden_state
-        values: Tensor = self.net.cloze(at_markers(hidden, batch.markers))
+        values: Tensor = self.net[self.config.head](at_markers(hidden, batch.markers))
         return values
 
 
@@ -51,7 +51,7 @@ def build_model(
 ) -> ReaderModel:
     """A reader to train. `base` overrides the config's; `dtype` is that of the frozen weights alone."""
     pretrained = load_pretrained(locate_base(config, base), dtype, masked_lm=config.head == "cloze")
-    if config.head == "laya":
+    if config.head != "cloze":
         return adapt(config, pretrained)
     tokenizer = load_tokenizer(config, base=base)
     return adapt(config, pretrained, [tokenizer.word(word) for word in config.words])
@@ -62,12 +62,14 @@ def adapt(config: ReaderConfig, pretrained: Any, word_ids: Sequence[int] = ()) -
     import peft
 
     pretrained.requires_grad_(False)
-    base, hidden = trunk(pretrained, config.max_len), pretrained.config.hidden_size
+    base, hidden = trunk(pretrained, config), pretrained.config.hidden_size
+    first = config.adapters.from_layer
     lora = peft.LoraConfig(
         r=config.adapters.r,
         lora_alpha=config.adapters.alpha,  # type: ignore[arg-type]  # peft takes any number
         lora_dropout=config.adapters.dropout,
         target_modules=list(config.adapters.targets),
+        layers_to_transform=list(range(first, len(layers_of(base)))) if first else None,
     )
     try:
         peft.inject_adapter_in_model(lora, base)
@@ -78,9 +80,11 @@ def adapt(config: ReaderConfig, pretrained: Any, word_ids: Sequence[int] = ()) -
             parameter.data = parameter.data.float()
     if config.head == "laya":
         return ReaderModel(config, decision_model(config, base, hidden))
-    head = copy_cloze_head(pretrained, list(word_ids))
+    head = (
+        copy_cloze_head(pretrained, list(word_ids)) if config.head == "cloze" else marker_head(config, hidden)
+    )
     return ReaderModel(
-        config, nn.ModuleDict({"encoder": Encoder(base, nn.Identity(), hidden), "cloze": head})
+        config, nn.ModuleDict({"encoder": Encoder(base, nn.Identity(), hidden), config.head: head})
     )
 
 

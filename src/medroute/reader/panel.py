@@ -34,24 +34,32 @@ class Panel:
     max_len: int  # the calibration file's, or else the shortest of the readers'
 
     def score(
-        self, states: Sequence[State], encode: Callable[[Reader, State, int], Tokens], options: int, what: str
+        self,
+        states: Sequence[State],
+        encode: Callable[[Reader, State, int], list[Tokens]],
+        options: int,
+        what: str,
     ) -> Scores:
-        """One pass a reader over `encode(reader, state, max_len)`. `what` is the text's name in notes."""
-        scores = Scores(np.zeros((len(states), options)), [len(self.readers)] * len(states))
-        encoded: dict[int, list[Tokens]] = {}
+        """A pass for each of `encode(reader, state, max_len)`. `what` is the text's name in notes."""
+        scores = Scores(np.zeros((len(states), options)), [0] * len(states))
+        encoded: dict[int, list[list[Tokens]]] = {}
         for row, state in enumerate(states):
             try:
                 encoded[row] = [encode(reader, state, self.max_len) for reader in self.readers]
             except RecordError as error:
                 scores.errors[row] = str(error)
                 continue
-            if any(tokens.cut for tokens in encoded[row]):
+            scores.passes[row] = sum(map(len, encoded[row]))
+            if any(tokens.cut for passes in encoded[row] for tokens in passes):
                 scores.notes[row] = [f"the {what} was cut to fit the reader's {self.max_len} tokens"]
-        logits = [
-            reader.option_logits(reader.run([each[number] for each in encoded.values()]), options)
-            for number, reader in enumerate(self.readers)
-        ]
-        scores.logits[list(encoded)] = mean_of_probabilities(logits)
+        logits: dict[int, list[Floats]] = {row: [] for row in encoded}
+        for number, reader in enumerate(self.readers):
+            passes = [(row, tokens) for row, each in encoded.items() for tokens in each[number]]
+            outputs = reader.run([tokens for _, tokens in passes])
+            for (row, _), one in zip(passes, reader.option_logits(outputs, options), strict=True):
+                logits[row].append(one)
+        for row, found in logits.items():
+            scores.logits[row] = mean_of_probabilities(found)
         return scores
 
 
@@ -73,3 +81,8 @@ def mean_of_probabilities(logits: Sequence[Floats]) -> Floats:
     logs = stacked - np.logaddexp.reduce(stacked, axis=-1, keepdims=True)
     mean: Floats = np.logaddexp.reduce(logs, axis=0) - np.log(len(logits))
     return mean
+
+
+def doubtful(logits: Floats, widest: float) -> Floats:
+    """The same ranking of the options without the confidence: the logits' range is at most `widest`."""
+    return logits * min(1.0, widest / (float(logits.max() - logits.min()) or 1.0))

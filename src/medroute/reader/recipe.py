@@ -34,6 +34,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     reader: ReaderConfig
     schedule: Schedule = Schedule()
     seeds: tuple[int, ...] = (20260927,)  # a run each
+    folds: int = 0  # cross-fit on the training and validation records together, in this many parts
     store: Literal["float32", "float16"] = "float32"
     data: dict[str, Any] = {}  # how the question turns records into examples
 
@@ -56,7 +57,12 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def of(cls, job: TrainingJob) -> Self:
         if job.recipe is None:
             raise MedrouteError("There is no recipe for this question; name one with --recipe.")
-        return cls.load(job.recipe, job.settings.base)
+        recipe = cls.load(job.recipe, job.settings.base)
+        if (recipe.folds or recipe.reader.head == "probe") and job.out.name != "pubmedqa_answer":
+            raise MedrouteError(
+                f'Folds and the head "probe" are for pubmedqa_answer alone; take them out of {job.recipe}.'
+            )
+        return recipe
 
     @property
     def base(self) -> str:

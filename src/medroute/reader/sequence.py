@@ -1,4 +1,4 @@
-"""From text to the token sequence that a reader reads: Laya's as published, or a cloze."""
+"""From text to the token sequence that a reader reads: Laya's as published, a cloze or a pair."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -80,12 +80,12 @@ class Tokenizer:
 def load_tokenizer(config: ReaderConfig, folder: Path | None = None, base: str | None = None) -> Tokenizer:
     """The reader folder's own tokenizer, or else its base's.
 
-    A cloze reads "[MASK]" in an article as text. The published procedure reads a special token's
+    Our heads read "[MASK]" in an article as text. The published procedure reads a special token's
     spelling as that token, so Laya's sequence does too.
     """
     if folder is None or not (folder / TOKENIZER).is_file():
         folder = locate_base(config, base, tokenizer=True)
-    return Tokenizer(folder / TOKENIZER, specials_as_text=config.head == "cloze")
+    return Tokenizer(folder / TOKENIZER, specials_as_text=config.head != "laya")
 
 
 def laya_tail(tokenizer: Tokenizer, question: Question) -> Tokens:
@@ -152,6 +152,18 @@ def cloze_sequence(
     in_body = range(len(head), len(head) + len(kept))
     markers = sorted((at for at, token in enumerate(ids) if token == mask), key=lambda at: at in in_body)
     return Tokens(ids, markers, len(kept) < len(whole))
+
+
+def pair_sequence(tokenizer: Tokenizer, premise: str, hypothesis: str, max_len: int) -> Tokens:
+    """Two texts as an entailment model reads them. A long premise loses its start.
+
+    The marker is the hypothesis's last word, before its full stop.
+    """
+    whole, claim = tokenizer.encode_batch([premise, hypothesis])
+    tail = tokenizer.end + claim + tokenizer.end
+    kept = whole[-_room(max_len, len(tokenizer.start) + len(tail)) :]
+    ids = tokenizer.start + kept + tail
+    return Tokens(ids, [len(ids) - len(tokenizer.end) - 2], len(kept) < len(whole))
 
 
 def _encode_pieces(tokenizer: Tokenizer, pieces: Sequence[Piece]) -> list[int]:

@@ -31,7 +31,7 @@ from medroute.reader.recipe import Recipe, Schedule
 from medroute.reader.relevance import relevance
 from medroute.reader.runtime import choose_device, has_bfloat16
 from medroute.reader.sequence import Tokens
-from medroute.reader.weights import read_tensors
+from medroute.reader.weights import layers_of, read_tensors
 from medroute.specialist import Settings
 from medroute.training import TrainingJob
 
@@ -138,20 +138,17 @@ def _new_model(run: Run) -> tuple[ReaderModel, torch.device]:
         tensors = read_tensors(run.start)
         if ReaderConfig.load(run.start).words != run.recipe.reader.words:
             tensors |= {name: t for name, t in trained_tensors(model).items() if "cloze.words." in name}
-        load_trained(model, tensors)
-    _layers(model)[: run.recipe.schedule.frozen_layers].requires_grad_(False)
+        load_trained(model, trained_tensors(model) | tensors)  # a start may be a head alone
+    layers = layers_of(model.net.encoder.base)
+    layers[: run.recipe.schedule.frozen_layers].requires_grad_(False)
     if device.type == "cpu" and run.recipe.reader.max_len <= LONGEST_SHORT:
         model.net.encoder.base.set_attn_implementation("eager")  # the fused kernel is slow to go back through
-    for layer in _layers(model) if run.recipe.schedule.compile else ():
+    for layer in layers if run.recipe.schedule.compile else ():
         layer.compile(dynamic=False)
     if run.recipe.schedule.recompute:
         model.net.encoder.base.activation_checkpointing_enable()
-    return model.to(device).train(), device
-
-
-def _layers(model: ReaderModel) -> nn.ModuleList:
-    lists = (module for module in model.net.encoder.base.modules() if isinstance(module, nn.ModuleList))
-    return max(lists, key=len, default=nn.ModuleList())
+    # A probe was fitted to the base's states without dropout, so it is tuned on the same.
+    return model.to(device).train(run.recipe.reader.head != "probe"), device
 
 
 def _steps(run: Run) -> list[list[tuple[int, int]]]:

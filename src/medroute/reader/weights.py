@@ -1,5 +1,6 @@
 """Read weights from safetensors files, and from nothing that could run code."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -7,15 +8,19 @@ from typing import Any
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
-from torch import Tensor
+from torch import Tensor, nn
 
 from medroute.errors import MedrouteError
 from medroute.reader.base import read_base_config, weight_files
-from medroute.reader.config import WEIGHTS, Adapters
+from medroute.reader.config import WEIGHTS, Adapters, ReaderConfig
 
 BASE = "encoder.base."  # how the published names of the adapters start
-WRONG_BASE = "Give --base the model that the reader was trained on, or leave it out."
+WRONG_BASE = (
+    "Leave out --base, or give it the model that the reader was trained on, "
+    "or a folder that holds each reader's base under its own name."
+)
 NO_CLOZE = 'This base has no masked-language head like that of BERT; use the head "laya".'
+_TRUNK = re.compile(r"^(?:model|deberta)\.")  # before the trunk's tensors, in a file that also has a head
 Shape = tuple[int, ...]
 
 
@@ -52,8 +57,9 @@ def load_pretrained(folder: Path, dtype: torch.dtype, *, masked_lm: bool = False
     return model
 
 
-def trunk(pretrained: Any, max_len: int) -> Any:
-    """The part of a transformers model that turns `max_len` tokens into hidden states."""
+def trunk(pretrained: Any, config: ReaderConfig) -> Any:
+    """The part of a transformers model that turns a reader's tokens into hidden states."""
+    max_len = config.max_len
     base = pretrained.get_encoder() if pretrained.config.is_encoder_decoder else pretrained.base_model
     table = getattr(getattr(base, "embeddings", None), "position_embeddings", None)
     padding = getattr(table, "padding_idx", None)
@@ -64,7 +70,23 @@ def trunk(pretrained: Any, max_len: int) -> Any:
             f"The reader's max_len is {max_len}, but its base reads at most {positions} tokens. "
             "Lower max_len, or use another base."
         )
+    layers = layers_of(base)
+    del layers[depth(config, len(layers)) :]
     return base
+
+
+def layers_of(base: nn.Module) -> nn.ModuleList:
+    lists = (module for module in base.modules() if isinstance(module, nn.ModuleList))
+    return max(lists, key=len, default=nn.ModuleList())
+
+
+def depth(config: ReaderConfig, layers: int) -> int:
+    """How many of a base's layers the reader reads."""
+    if config.layers and config.layers > layers:
+        raise MedrouteError(
+            f"The reader reads {config.layers} layers, and its base has {layers}. {WRONG_BASE}"
+        )
+    return config.layers or layers
 
 
 class Checkpoint(Mapping[str, Tensor]):
@@ -82,7 +104,7 @@ class Checkpoint(Mapping[str, Tensor]):
                     names = file.keys()
             except (OSError, SafetensorError) as error:
                 raise MedrouteError(f"{path} cannot be read: {error}. Download the base again.") from None
-            self._places |= {name.removeprefix("model."): (path, name) for name in names}
+            self._places |= {_TRUNK.sub("", name): (path, name) for name in names}
 
     def __getitem__(self, name: str) -> Tensor:
         path, stored_name = self._places[name]
@@ -116,9 +138,10 @@ class Lora:
                 raise MedrouteError(f"The adapter for {name} does not fit this base. {WRONG_BASE}")
             self.pairs[name] = a, b
 
-    def merge(self, name: str, weight: Tensor, device: torch.device) -> Tensor:
-        """W + (alpha / r) B A, in float32."""
-        merged = weight.to(device).to(torch.float32, copy=True)
+    def merge(self, name: str, weight: Tensor, device: torch.device, room: Tensor | None = None) -> Tensor:
+        """W + (alpha / r) B A, in float32: in new memory, or at the start of the flat tensor `room`."""
+        room = torch.empty(weight.numel(), device=device) if room is None else room
+        merged = room[: weight.numel()].view(weight.shape).copy_(weight.to(device))
         if name in self.pairs:
             a, b = self.pairs[name]
             merged.addmm_(b.to(device), a.to(device), alpha=self._scale)

@@ -40,6 +40,11 @@ _BASES = {
     "answerdotai/ModernBERT-base": ("Apache-2.0", "Warner et al. 2024, Answer.AI and LightOn"),
     "answerdotai/ModernBERT-large": ("Apache-2.0", "Warner et al. 2024, Answer.AI and LightOn"),
     "HuggingFaceTB/SmolLM2-135M-Instruct": ("Apache-2.0", "Hugging Face"),
+    "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli": (
+        "MIT",
+        "Laurer et al. 2022, on Microsoft's DeBERTa-v3. Tuned on MultiNLI, Fever-NLI, ANLI, LingNLI "
+        "and WANLI, which have terms of their own",
+    ),
     "Qwen/Qwen3-4B-Base": ("Apache-2.0", "Qwen Team, Alibaba Cloud"),
 }
 
