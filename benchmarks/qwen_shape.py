@@ -190,14 +190,14 @@ def measure(args: argparse.Namespace, scratch: Path) -> None:
         "",
     )
     row("---", "---")
-    row("matrix rate", f"{rate / 1e9:,.0f} GFLOP/s")
 
     def speed(name: str, run: Callable[..., Any], batch: list[Tokens], repeats: int) -> tuple[float, Floats]:
         if gpu:
             row(f"{name}, first call", f"{timed(partial(run, batch[:1]))[0]:.2f} s")
         seconds, outputs = timed(partial(run, batch), repeats)
         seconds /= len(batch)
-        row(name, f"{seconds:.3f} s a question; {work / seconds / rate:.0%} of the matrix rate")
+        best = max(rate, matrix_rate(way))  # before and after, since a busy moment would flatter the share
+        row(name, f"{seconds:.3f} s a question; {work / seconds / best:.0%} of {best / 1e9:,.0f} GFLOP/s")
         return seconds, probabilities(outputs)
 
     ours, found = speed("medroute", reader.run, questions, 3 if gpu else 1)

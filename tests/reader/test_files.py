@@ -153,9 +153,11 @@ def test_a_panel_averages_its_readers_notes_cuts_and_fails_a_record_alone(make_r
     readers = [Reader(make_reader("bert", "cloze", seed=seed)[0], Settings()) for seed in (0, 1)]
 
     def encode(reader, state, max_len):
-        return cloze_sequence(
-            reader.tokenizer, body=[state["text"]], after=[state["ask"], MASK], max_len=max_len
-        )
+        return [
+            cloze_sequence(
+                reader.tokenizer, body=[state["text"]], after=[state["ask"], MASK], max_len=max_len
+            )
+        ]
 
     def score(members, states):
         return Panel("s", members, False, False, 40).score(states, encode, 3, "abstract")

@@ -190,7 +190,9 @@ class AnyBase:
         for group in groups:
             used = int(group.mask.sum(1).max())  # a bucket may be longer than the base's table of positions
             with attention_backends(group.ids.device):
-                hidden = self.model(input_ids=group.ids[:, :used], attention_mask=group.mask[:, :used])[0]
+                hidden = self.model(
+                    input_ids=group.ids[:, :used], attention_mask=group.mask[:, :used].long()
+                )[0]
             hidden = nn.functional.pad(hidden, (0, 0, 0, group.ids.shape[1] - used))
             states.append(at_markers(hidden, group.markers) if markers_only else hidden)
         return states

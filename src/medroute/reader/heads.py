@@ -74,7 +74,7 @@ class Encoder(nn.Module):
         self.config = SimpleNamespace(hidden_size=width)
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> SimpleNamespace:
-        hidden = self.base(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+        hidden = self.base(input_ids=input_ids, attention_mask=attention_mask.long()).last_hidden_state
         return SimpleNamespace(last_hidden_state=self.proj(hidden.float()))
 
 

@@ -168,7 +168,7 @@ def _head_by_head(q: Tensor, k: Tensor, v: Tensor, causal: bool) -> Tensor:
     """Attention as oneDNN products, a block of queries at a time. Shapes are (heads, length, size)."""
     length = q.shape[1]
     shared = q.mul_(q.shape[-1] ** -0.5).view(len(k), -1, *q.shape[1:])  # the query heads of each key head
-    rows = (TILE_ROWS if causal else 2 * TILE_ROWS) // shared.shape[1]
+    rows = TILE_ROWS // shared.shape[1]
     future = q.new_full((rows, rows), -torch.inf).triu_(1) if causal else None
     for queries, keys, values in zip(shared, k.contiguous(), v.contiguous(), strict=True):
         for start in range(0, length, rows):

@@ -63,13 +63,13 @@ def adapt(config: ReaderConfig, pretrained: Any, word_ids: Sequence[int] = ()) -
 
     pretrained.requires_grad_(False)
     base, hidden = trunk(pretrained, config), pretrained.config.hidden_size
-    first = config.adapters.from_layer
+    below = set(layers_of(base)[: config.adapters.from_layer].modules())
     lora = peft.LoraConfig(
         r=config.adapters.r,
         lora_alpha=config.adapters.alpha,  # type: ignore[arg-type]  # peft takes any number
         lora_dropout=config.adapters.dropout,
         target_modules=list(config.adapters.targets),
-        layers_to_transform=list(range(first, len(layers_of(base)))) if first else None,
+        exclude_modules=[name for name, module in base.named_modules() if module in below],
     )
     try:
         peft.inject_adapter_in_model(lora, base)
