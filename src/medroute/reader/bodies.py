@@ -21,6 +21,7 @@ from medroute.reader.runtime import GB, Runtime
 from medroute.reader.weights import Checkpoint, Lora, depth, load_pretrained, trunk
 
 KEEP_ON_HOST = 1.5 * GB  # a larger base is merged a layer at a time, for each batch
+MOST_KEPT_ON_HOST = 0.75 * GB  # of a smaller one, so that the embedded release fits in 2.5 GB
 SPARE_ON_GPU = 4 * GB  # left for activations
 COMPILE_FROM = 3e11  # tokens x layers x width: about 600 full-length questions at Qwen3-4B's size
 
@@ -71,7 +72,8 @@ class LayerByLayer:
             config.adapters, trained, {k: shape for k, shape in shapes.items() if len(shape) == 2}
         )
         size = sum(map(math.prod, shapes.values())) * runtime.dtype.itemsize
-        runtime.require(4 * size // architecture.num_hidden_layers)  # a merged layer, its making, activations
+        self.layer_size = size // architecture.num_hidden_layers
+        runtime.require(4 * self.layer_size)  # a merged layer, its making, activations
         self.embeddings = base[f"{architecture.EMBEDDINGS}.weight"].to(runtime.device)
         self.norm: dict[str, Tensor] = {}
         for name in architecture.outer_shapes().keys() - {architecture.EMBEDDINGS}:
@@ -113,11 +115,14 @@ class LayerByLayer:
                 merged = self.lora.merge(path, self.base[f"{path}.weight"], self.runtime.device, self.room)
                 layer.linear[name] = Linear(merged, self.runtime, self.base.get(f"{path}.bias"))
         self.architecture.prepare(layer, self.norm)
-        if self.may_keep and (
-            self.runtime.device.type != "cuda" or self.runtime.free_memory() > SPARE_ON_GPU
-        ):
+        if self.may_keep and self._has_room():
             self.kept[number] = layer
         return layer
+
+    def _has_room(self) -> bool:
+        if self.runtime.device.type == "cuda":
+            return self.runtime.free_memory() > SPARE_ON_GPU
+        return (len(self.kept) + 1) * self.layer_size <= MOST_KEPT_ON_HOST
 
     def _copy(self, path: str, name: str) -> dict[str, Tensor]:
         """A module's weight as `name`, and its bias, if it has one, as `name.bias`."""

@@ -19,6 +19,7 @@ from medroute.records.record import Answer, Failure, Record, where
 
 MAX_RECORD_BYTES = 16 << 20
 MAX_DOCUMENT_BYTES = 128 << 20  # a JSON array is read whole
+_FLAT = {str, int, float, bool, type(None)}
 MAX_DEPTH = 32
 
 _Name = Annotated[str, msgspec.Meta(min_length=1)]
@@ -227,4 +228,4 @@ def _deeper_than(limit: int, value: Any) -> bool:
     if not isinstance(value, dict | list | tuple):
         return False
     inner = value.values() if isinstance(value, dict) else value
-    return limit == 0 or any(_deeper_than(limit - 1, item) for item in inner)
+    return limit == 0 or any(_deeper_than(limit - 1, item) for item in inner if type(item) not in _FLAT)
