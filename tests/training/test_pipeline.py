@@ -135,3 +135,14 @@ def test_a_mistyped_recipe_is_named(toy_data, toy_bases, tmp_path, capsys, chang
     recipe.write_text(recipe.read_text().replace(*change))
     assert train("evidence_effect", toy_data, recipe, tmp_path / "release") == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_start_that_lacks_some_adapters_is_refused(toy_data, toy_bases, tmp_path, capsys):
+    qid = "pubmedqa_answer"
+    recipe = shrunk(qid, "recipe.toml", tmp_path / "recipes", toy_bases["deberta"])
+    recipe.write_text(recipe.read_text().replace("folds = 4", "folds = 0"))
+    assert train(qid, toy_data, recipe, tmp_path / "first") == 0
+    start = next((tmp_path / "first" / qid).glob("*/config.json")).parent
+    recipe.write_text(recipe.read_text().replace("from_layer = 1", "from_layer = 0"))
+    assert train(qid, toy_data, recipe, tmp_path / "second", "--start", start) == 2
+    assert "does not fit this base, head and rank" in capsys.readouterr().err

@@ -138,7 +138,9 @@ def _new_model(run: Run) -> tuple[ReaderModel, torch.device]:
         tensors = read_tensors(run.start)
         if ReaderConfig.load(run.start).words != run.recipe.reader.words:
             tensors |= {name: t for name, t in trained_tensors(model).items() if "cloze.words." in name}
-        load_trained(model, trained_tensors(model) | tensors)  # a start may be a head alone
+        if all(name.startswith("probe.") for name in tensors):  # a fitted probe, which has no adapters yet
+            tensors = trained_tensors(model) | tensors
+        load_trained(model, tensors)
     layers = layers_of(model.net.encoder.base)
     layers[: run.recipe.schedule.frozen_layers].requires_grad_(False)
     if device.type == "cpu" and run.recipe.reader.max_len <= LONGEST_SHORT:
