@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 
 WORD = re.compile(r"[^\W\d_]+|\d+(?:\.\d+)?")
@@ -33,6 +34,11 @@ def stem(word: str) -> str:
 
 def stems(text: str) -> list[str]:
     return list(filter(None, map(stem, WORD.findall(text))))
+
+
+def starts(terms: Iterable[str]) -> list[str]:
+    """Four-letter starts, which match across word forms and some misspellings."""
+    return [term[:4] + "~" for term in terms]
 
 
 def abbreviations(article: str) -> dict[str, frozenset[str]]:

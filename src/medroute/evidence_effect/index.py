@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from medroute.articles.words import abbreviations, stems
+from medroute.articles.words import abbreviations, starts, stems
 from medroute.evidence_effect.sentences import Sentence, split
 from medroute.specialist import Floats
 
@@ -63,11 +63,6 @@ class Index:
         """Inverse sentence frequency within this article, for the terms that occur in it."""
         count = len(self.sentences) + 1
         return {term: np.log(count / len(self.rows[term])) for term in terms if term in self.rows}
-
-
-def starts(terms: Iterable[str]) -> list[str]:
-    """Four-letter starts, which match across word forms and some misspellings."""
-    return [term[:4] + "~" for term in terms]
 
 
 def pairs(terms: list[str]) -> list[str]:

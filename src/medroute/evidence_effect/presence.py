@@ -1,8 +1,8 @@
 """Notices, by its words alone, an article that does not discuss a prompt's outcome or arms."""
 
-from medroute.articles.words import stems
+from medroute.articles.words import starts, stems
 from medroute.errors import RecordError
-from medroute.evidence_effect.index import Index, starts
+from medroute.evidence_effect.index import Index
 from medroute.evidence_effect.prompt import Prompt
 from medroute.evidence_effect.ranker import Ranker
 

@@ -9,8 +9,8 @@ from weakref import WeakKeyDictionary
 import msgspec
 import numpy as np
 
-from medroute.articles.words import stems
-from medroute.evidence_effect.index import Index, pairs, starts
+from medroute.articles.words import starts, stems
+from medroute.evidence_effect.index import Index, pairs
 from medroute.evidence_effect.prompt import Prompt
 from medroute.specialist import Floats
 

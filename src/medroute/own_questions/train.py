@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -21,9 +20,6 @@ from medroute.records.record import Record
 from medroute.release.provenance import record_training
 from medroute.specialist import Route
 from medroute.training import TrainingJob, checked_states
-
-if TYPE_CHECKING:
-    from medroute.reader.training import Example
 
 
 @dataclass(frozen=True)
@@ -114,10 +110,9 @@ def _train_trees(job: TrainingJob, definition: Definition) -> _Fitted:
 def _train_reader(job: TrainingJob, definition: Definition) -> _Fitted:
     from medroute.own_questions.default_recipe import cloze_prompt, default_recipe
     from medroute.own_questions.reading import encode
-    from medroute.reader.assembly import Assembly
+    from medroute.reader.folds import learn
     from medroute.reader.recipe import Recipe
     from medroute.reader.sequence import load_tokenizer
-    from medroute.reader.training import Example, one_hot, train_runs
 
     question = definition.question(job.out.name)
     if job.recipe is None:
@@ -133,17 +128,9 @@ def _train_reader(job: TrainingJob, definition: Definition) -> _Fitted:
             )
         definition = msgspec.structs.replace(definition, prompt=cloze_prompt(question, config.words))
     route = make_route(question.qid, definition)
-    examples = [
-        Example(encode(question, definition.prompt, config, tokenizer, state), one_hot(record.label, options))
-        for state, record in zip(checked_states(job, route, job.train), job.train, strict=True)
-    ]
-    if cut := sum(example.tokens.cut for example in examples):
+    states = checked_states(job, route, job.train)
+    sequences = [encode(question, definition.prompt, config, tokenizer, state) for state in states]
+    if cut := sum(tokens.cut for tokens in sequences):
         job.warn(f"{cut:,} training records are cut to the reader's {config.max_len:,} tokens.")
-    runs = train_runs(job, recipe, [partial(_unvaried, example) for example in examples], job.start)
-    return _Fitted(
-        definition, recipe.seeds, Assembly(job, recipe, route, job.validation).finish(runs), recipe.base
-    )
-
-
-def _unvaried(example: "Example", _: object) -> "Example":
-    return example
+    facts = learn(job, recipe, route, job.train, [[tokens] for tokens in sequences], job.start)
+    return _Fitted(definition, recipe.seeds, facts, recipe.base)

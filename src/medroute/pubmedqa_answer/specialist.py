@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from medroute.articles.words import stems
+from medroute.articles.words import starts, stems
 from medroute.pubmedqa_answer.claims import as_claims
 from medroute.pubmedqa_answer.cloze import as_cloze
 from medroute.pubmedqa_answer.route import QUESTION
@@ -30,7 +30,7 @@ def encode(config: ReaderConfig, tokenizer: Tokenizer, state: State, max_len: in
 def presence(state: State) -> float:
     """The share of the question's words whose first letters are in the abstract."""
     abstract = " ".join(context["text"] for context in state["contexts"])
-    asked, held = ({term[:4] for term in stems(text)} for text in (state["question"], abstract))
+    asked, held = (set(starts(stems(text))) for text in (state["question"], abstract))
     return len(asked & held) / len(asked) if asked else 0.0
 
 
